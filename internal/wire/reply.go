@@ -1,0 +1,144 @@
+package wire
+
+// A ReplyHeader starts every frame from a server after the handshake.
+type ReplyHeader struct {
+	Xid  int32
+	Zxid int64
+	Code Code
+}
+
+// ReplyHeaderSize is the size of an encoded ReplyHeader.
+const ReplyHeaderSize = 16
+
+// Append appends h.
+func (h ReplyHeader) Append(b []byte) []byte {
+	return AppendInt(AppendLong(AppendInt(b, h.Xid), h.Zxid), int32(h.Code))
+}
+
+// DecodeReplyHeader splits a frame's payload. The body counts only if the code is OK.
+func DecodeReplyHeader(frame []byte) (h ReplyHeader, body []byte, err error) {
+	d := NewDecoder(frame)
+	h = ReplyHeader{Xid: d.Int(), Zxid: d.Long(), Code: Code(d.Int())}
+	return h, d.Rest(), d.Err()
+}
+
+// A Reply is the answer to any request. Op says which of the other fields count.
+//
+// A failed multi has the code OK, and every step has OpError: with OK before
+// the step that failed, and RuntimeInconsistency after it.
+type Reply struct {
+	Op         Op
+	Code       Code
+	Path       string
+	Data       []byte // node data, the configuration or a SASL token
+	Stat       Stat
+	Count      int32    // getAllChildrenNumber
+	Names      []string // children, or for getEphemerals whole paths
+	ACL        []ACL
+	Identities []Identity // whoAmI
+	Steps      []Reply    // multi and multiRead
+}
+
+// AppendReply appends a whole frame that carries r.
+func AppendReply(b []byte, xid int32, zxid int64, r *Reply) []byte {
+	b, start := BeginFrame(b)
+	b = ReplyHeader{Xid: xid, Zxid: zxid, Code: r.Code}.Append(b)
+	// The Java client reads a token even from a refusal.
+	if r.Code == OK || r.Op == OpSASL {
+		b = r.appendBody(b)
+	}
+	return EndFrame(b, start)
+}
+
+// AppendDataReplyHead appends a getData reply up to where its size bytes of
+// data begin. The caller sends the data, without a copy, and then the Stat.
+func AppendDataReplyHead(b []byte, xid int32, zxid int64, size int) []byte {
+	b = AppendInt(b, int32(ReplyHeaderSize+4+size+StatSize))
+	return AppendInt(ReplyHeader{Xid: xid, Zxid: zxid}.Append(b), int32(size))
+}
+
+func (r *Reply) appendBody(b []byte) []byte {
+	switch r.Op {
+	case OpCreate, OpSync:
+		b = AppendString(b, r.Path)
+	case OpCreate2, OpCreateContainer, OpCreateTTL:
+		b = AppendStat(AppendString(b, r.Path), &r.Stat)
+	case OpExists, OpSetData, OpSetACL:
+		b = AppendStat(b, &r.Stat)
+	case OpGetData, OpReconfig:
+		b = AppendStat(AppendBuffer(b, r.Data), &r.Stat)
+	case OpGetACL:
+		b = AppendStat(AppendACLs(b, r.ACL), &r.Stat)
+	case OpGetChildren, OpGetEphemerals:
+		b = AppendStrings(b, r.Names)
+	case OpGetChildren2:
+		b = AppendStat(AppendStrings(b, r.Names), &r.Stat)
+	case OpGetAllChildrenNumber:
+		b = AppendInt(b, r.Count)
+	case OpWhoAmI:
+		b = AppendIdentities(b, r.Identities)
+	case OpSASL:
+		b = AppendBuffer(b, r.Data)
+	case OpAddWatch, OpError:
+		b = AppendInt(b, int32(r.Code))
+	case OpMulti, OpMultiRead:
+		for i := range r.Steps {
+			step := &r.Steps[i]
+			b = step.appendBody(appendStepHeader(b, step.Op, false, step.Code))
+		}
+		b = appendLastStep(b)
+	}
+	return b
+}
+
+// DecodeBody replaces r with the successful reply to op in body. A step of a
+// multi has the op that the server gave it, which may differ from the
+// request's. Data shares the bytes of body.
+func (r *Reply) DecodeBody(op Op, body []byte) error {
+	*r = Reply{Op: op}
+	d := Decoder{rest: body}
+	if op == OpMulti || op == OpMultiRead {
+		r.decodeSteps(&d)
+	} else {
+		r.decode(&d)
+	}
+	return d.Err()
+}
+
+func (r *Reply) decode(d *Decoder) {
+	switch r.Op {
+	case OpCreate, OpSync:
+		r.Path = d.Text()
+	case OpCreate2, OpCreateContainer, OpCreateTTL:
+		r.Path, r.Stat = d.Text(), d.Stat()
+	case OpExists, OpSetData, OpSetACL:
+		r.Stat = d.Stat()
+	case OpGetData, OpReconfig:
+		r.Data, r.Stat = d.Buffer(), d.Stat()
+	case OpGetACL:
+		r.ACL, r.Stat = d.ACLs(), d.Stat()
+	case OpGetChildren, OpGetEphemerals:
+		r.Names = d.Texts()
+	case OpGetChildren2:
+		r.Names, r.Stat = d.Texts(), d.Stat()
+	case OpGetAllChildrenNumber:
+		r.Count = d.Int()
+	case OpWhoAmI:
+		r.Identities = d.Identities()
+	case OpSASL:
+		r.Data = d.Buffer()
+	case OpError:
+		r.Code = Code(d.Int())
+	}
+}
+
+func (r *Reply) decodeSteps(d *Decoder) {
+	for op, done := d.stepHeader(); !done; op, done = d.stepHeader() {
+		if op != OpError && !r.Op.Holds(op) {
+			d.fail()
+			return
+		}
+		r.Steps = append(r.Steps, Reply{Op: op})
+		r.Steps[len(r.Steps)-1].decode(d)
+	}
+}
