@@ -1,0 +1,116 @@
+package acl
+
+import (
+	"net/netip"
+	"regexp"
+	"strings"
+
+	"github.com/paddock-zk/paddock/internal/wire"
+)
+
+// The names of the schemes.
+const (
+	World  = "world"
+	Auth   = "auth" // in a request, stands for the caller's own identities
+	IP     = "ip"
+	Digest = "digest"
+	SASL   = "sasl"
+	X509   = "x509"
+	Super  = "super" // an identity, never an entry
+)
+
+// Anyone is the only id of the world scheme.
+const Anyone = "anyone"
+
+// Schemes is a set of the schemes that a server may be without.
+type Schemes uint8
+
+// The optional schemes.
+const (
+	WithDigest Schemes = 1 << iota
+	WithSASL
+	WithX509
+)
+
+var (
+	principal         = regexp.MustCompile(`^([^@]*|[^/@]*(/[^/@]*)?@[^/@]*)$`)
+	distinguishedName = regexp.MustCompile(`^(\s*[A-Za-z0-9.]+\s*=(\\.|"[^"]*"|[^,;+\\"])*([,;+]|$))*$`)
+)
+
+// maxExpanded bounds what auth entries may grow to: each is multiplied by the
+// caller's identities, so a small request could otherwise make a huge list.
+const maxExpanded = wire.DefaultMaxFrame
+
+// Resolve turns the list in a request into the one to store. It drops repeats,
+// and replaces each auth entry by the identities that caller has proved. It
+// reports false if the list is empty or an entry is not valid.
+func (s Schemes) Resolve(requested []wire.ACL, caller func() *Caller) ([]wire.ACL, bool) {
+	if len(requested) == 1 && requested[0].Scheme != Auth {
+		return requested, s.valid(requested[0])
+	}
+	var list []wire.ACL
+	seen := make(map[wire.ACL]bool, len(requested))
+	expanded := 0
+	for _, e := range requested {
+		if seen[e] {
+			continue
+		}
+		seen[e] = true
+		if e.Scheme != Auth {
+			if !s.valid(e) {
+				return nil, false
+			}
+			list = append(list, e)
+			continue
+		}
+		before := len(list)
+		for _, id := range caller().Identities {
+			if id.Scheme == Digest || id.Scheme == SASL || id.Scheme == X509 {
+				list = append(list, wire.ACL{Perms: e.Perms, Scheme: id.Scheme, ID: id.ID})
+				expanded += 12 + len(id.Scheme) + len(id.ID)
+			}
+		}
+		if len(list) == before || expanded > maxExpanded {
+			return nil, false
+		}
+	}
+	return list, len(list) > 0
+}
+
+func (s Schemes) valid(e wire.ACL) bool {
+	switch e.Scheme {
+	case World:
+		return e.ID == Anyone
+	case IP:
+		return network(e.ID).IsValid()
+	case Digest:
+		return s&WithDigest != 0 && strings.Count(strings.TrimRight(e.ID, ":"), ":") == 1
+	case SASL:
+		return s&WithSASL != 0 && principal.MatchString(e.ID)
+	case X509:
+		return s&WithX509 != 0 && distinguishedName.MatchString(e.ID)
+	}
+	return false
+}
+
+// matches reports whether id is meant by an entry of its scheme.
+func matches(id wire.Identity, entry string) bool {
+	switch id.Scheme {
+	case IP:
+		addr, err := netip.ParseAddr(id.ID)
+		return err == nil && network(entry).Contains(addr)
+	case SASL:
+		return id.ID == entry || id.ID == Super
+	}
+	return id.ID == entry
+}
+
+// network reads an address with or without /bits. A bad one gives the zero
+// Prefix, which is not valid and contains nothing.
+func network(id string) netip.Prefix {
+	if addr, err := netip.ParseAddr(id); err == nil {
+		return netip.PrefixFrom(addr, addr.BitLen())
+	}
+	prefix, _ := netip.ParsePrefix(id)
+	return prefix
+}

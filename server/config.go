@@ -1,0 +1,213 @@
+package server
+
+import (
+	"crypto/tls"
+	"log/slog"
+	"time"
+)
+
+// Config says how a server runs. It needs DataDir or InMemory; every other
+// field has a default, which its zero value selects.
+type Config struct {
+	// Listen is the host:port for clients. Port 0 picks a free one. If it is
+	// empty, and so is TLS.Listen, the server takes a free loopback port.
+	Listen string
+
+	// DataDir is the folder for snapshots, made if need be. Apache
+	// ZooKeeper's data, if that is what it holds, is imported on first start.
+	DataDir string
+	// LogDir is the folder for the log. The default is DataDir.
+	LogDir string
+	// InMemory keeps nothing on disk, so the data ends with the server.
+	InMemory bool
+
+	// Logger hears what the server does. The default is silence.
+	Logger *slog.Logger
+
+	// TickTime is the unit of session timeouts: a silent session expires at
+	// most one tick late. The default is 3 s.
+	TickTime time.Duration
+	// MinSessionTimeout and MaxSessionTimeout clamp what a client asks for.
+	// The defaults are 2 and 20 ticks.
+	MinSessionTimeout, MaxSessionTimeout time.Duration
+
+	// ExtendedTypes allows nodes with a time to live.
+	ExtendedTypes bool
+	// EnforceQuota refuses writes past a hard quota and logs those past a soft one.
+	EnforceQuota bool
+
+	TLS        TLS
+	Auth       Auth
+	Limits     Limits
+	Snapshots  Snapshots
+	Reaper     Reaper
+	Ensemble   Ensemble
+	Monitoring Monitoring
+}
+
+// TLS secures client connections. A verified client certificate gives its
+// connection an x509 identity.
+type TLS struct {
+	// Listen is the host:port for clients that speak TLS.
+	Listen string
+	// Config holds the certificates, and says whether clients need one.
+	Config *tls.Config
+	// Unified accepts TLS on Config.Listen too, beside plain text.
+	Unified bool
+}
+
+// Auth says how clients prove who they are, and what that gets them.
+type Auth struct {
+	// SkipACL grants every request, whatever the node's ACL.
+	SkipACL bool
+	// Require lists schemes, such as "sasl". A connection is served only once
+	// it has an identity under one of them.
+	Require []string
+
+	// DisableDigest turns the digest scheme off.
+	DisableDigest bool
+	// DigestAlgorithm hashes digest credentials: SHA1, the default, SHA-256,
+	// SHA-384, SHA-512, SHA3-256, SHA3-384 or SHA3-512.
+	DigestAlgorithm string
+
+	// SASL turns the sasl scheme on. It is implied by Users and by Kerberos.
+	SASL bool
+	// Users are the passwords, by name, for SASL DIGEST-MD5.
+	Users map[string]Secret
+	// Kerberos, if it has a keytab, is the SASL mechanism instead.
+	Kerberos Kerberos
+	// AllowFailedSASL serves a client whose SASL exchange failed, as anonymous.
+	AllowFailedSASL bool
+
+	// SuperDigest, as user:hash, is a digest identity that passes every ACL.
+	SuperDigest Secret
+	// SuperUsers are SASL names that pass every ACL.
+	SuperUsers []string
+	// SuperSubject is a certificate subject that passes every ACL.
+	SuperSubject string
+}
+
+// A Secret is a string that does not show when it is printed or logged.
+type Secret string
+
+const hidden = "(secret)"
+
+// String hides the secret from fmt.
+func (Secret) String() string { return hidden }
+
+// GoString hides the secret from fmt's %#v.
+func (Secret) GoString() string { return hidden }
+
+// MarshalText hides the secret from JSON and from structured logs.
+func (Secret) MarshalText() ([]byte, error) { return []byte(hidden), nil }
+
+// Kerberos is the server's side of SASL GSSAPI.
+type Kerberos struct {
+	// Keytab is the file that holds the keys of Principal.
+	Keytab    string
+	Principal string
+	// Rules map a client's principal to a short name, in the syntax of
+	// auth_to_local. The default is DEFAULT.
+	Rules string
+	// RemoveHost and RemoveRealm leave those parts out of the identity.
+	RemoveHost, RemoveRealm bool
+}
+
+// Unlimited lifts a limit on connections whose default is not to be unlimited.
+const Unlimited = -1
+
+// Limits bound what clients can make the server hold.
+type Limits struct {
+	// ConnectionsPerAddress defaults to 60, and may be Unlimited.
+	ConnectionsPerAddress int
+	// Connections is the total. The default is Unlimited.
+	Connections int
+	// HandshakeTimeout closes a connection that has no session by then. The
+	// default is 10 s.
+	HandshakeTimeout time.Duration
+	// RequestBytes is the size of the largest request: jute.maxbuffer. The
+	// default is 1,048,575.
+	RequestBytes int
+	// Outstanding and OutstandingBytes bound the writes under way, which busy
+	// connections share evenly; each may always have one. The defaults are
+	// 1,000 and 100 MiB.
+	Outstanding, OutstandingBytes int
+	// ThrottleWait refuses a write, as throttled, that has waited this long
+	// for room. The default is to wait on.
+	ThrottleWait time.Duration
+	// EventBacklogBytes is how far a connection may fall behind its persistent
+	// watches before it is closed. All connections together may hold eight
+	// times as much. The default is 16 MiB.
+	EventBacklogBytes int
+}
+
+// Snapshots says when the state is saved, so that the log before it can go.
+type Snapshots struct {
+	// Writes and Bytes are how much log calls for a snapshot, whichever comes
+	// first. The defaults are 1,000,000 and 256 MiB.
+	Writes int
+	Bytes  int64
+	// Retain is how many snapshots stay on disk. The default is 3.
+	Retain int
+}
+
+// Reaper says how container nodes and nodes with a time to live are removed.
+type Reaper struct {
+	// Interval is the time between rounds. The default is a minute.
+	Interval time.Duration
+	// PerMinute bounds the removals. The default is 10,000.
+	PerMinute int
+	// NeverUsed removes a container that has had no child for this long since
+	// it was made. The default is to keep it.
+	NeverUsed time.Duration
+}
+
+// Ensemble makes the server one member of several. Without Members it stands alone.
+type Ensemble struct {
+	// ID is this member's number, which Apache keeps in the file myid.
+	ID uint64
+	// Members are the ensemble's first members, or for one that joins later,
+	// the present ones and itself. Each is a line as in zoo.cfg:
+	//
+	//	server.1=zk1:2888:3888:participant;2181
+	//
+	// Peers talk on the first port; the second is not used.
+	Members []string
+	// Listen is the host:port for peers. The default is this member's own address.
+	Listen string
+
+	// Reconfig allows clients to change the members.
+	Reconfig bool
+	// AllowSingleVoter lets such a change leave one voter rather than two.
+	AllowSingleVoter bool
+	// MembersFile is rewritten with the members' lines after each change.
+	MembersFile string
+
+	// ReadOnly serves reads, to clients that ask for it, while there is no quorum.
+	ReadOnly bool
+	// ElectionTimeout is how long the leader may be silent before it is
+	// replaced. Raise it on slow links. The default is 500 ms.
+	ElectionTimeout time.Duration
+
+	// ServerTLS and ClientTLS secure the connections that this member accepts
+	// from peers and makes to them. Set both or neither.
+	ServerTLS, ClientTLS *tls.Config
+}
+
+// Monitoring says what the server shows of itself.
+type Monitoring struct {
+	// Words are the four-letter words to answer, or "*" for all. srvr is
+	// always answered, and so is isro when Ensemble.ReadOnly is set.
+	Words []string
+	// AdminListen is the host:port of the HTTP commands, which are off without it.
+	AdminListen string
+	// AdminPath is where the commands are. The default is /commands.
+	AdminPath string
+	// AdminTLS serves the commands over HTTPS.
+	AdminTLS *tls.Config
+	// DisableBackup turns the snapshot command off.
+	DisableBackup bool
+	// MetricsListen is the host:port of /metrics and the health endpoints, for
+	// when they should not share AdminListen.
+	MetricsListen string
+}
