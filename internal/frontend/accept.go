@@ -1,0 +1,101 @@
+package frontend
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"time"
+)
+
+// A Port is a listener for clients.
+type Port struct {
+	net.Listener
+	// TLS secures the port's connections, if it is not nil.
+	TLS *tls.Config
+	// Plain lets clients do without TLS all the same.
+	Plain bool
+}
+
+const (
+	minAcceptPause = 5 * time.Millisecond
+	maxAcceptPause = time.Second
+)
+
+// Serve serves the port's connections until ctx ends. Then it closes the port
+// and the connections, and waits for their goroutines.
+func (f *Frontend) Serve(ctx context.Context, port Port) {
+	var conns sync.WaitGroup
+	defer conns.Wait()
+	defer port.Close()
+	defer context.AfterFunc(ctx, func() { _ = port.Close() })()
+	pause := minAcceptPause
+	for {
+		raw, err := port.Accept()
+		if err == nil {
+			pause = minAcceptPause
+			if c := f.admit(ctx, raw); c != nil {
+				conns.Go(func() { c.serve(port) })
+			}
+			continue
+		}
+		if ctx.Err() != nil || errors.Is(err, net.ErrClosed) {
+			return
+		}
+		// Most likely out of file descriptors, which passes as connections close.
+		f.cfg.Logger.Warn("cannot accept a connection", "error", err, "pause", pause)
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+		}
+		pause = min(2*pause, maxAcceptPause)
+	}
+}
+
+func (f *Frontend) admit(ctx context.Context, raw net.Conn) *conn {
+	c := newConn(ctx, f, raw)
+	if err := f.conns.add(c, &f.cfg.Limits); err != nil {
+		f.meter.rejected.Add(1)
+		f.cfg.Logger.Warn("refused a connection", "client", raw.RemoteAddr().String(), "reason", err)
+		c.abort(err)
+		return nil
+	}
+	return c
+}
+
+// tlsHandshake is the first byte of a TLS connection. As the top byte of a
+// length it would be far over any limit, and it starts no four-letter word.
+const tlsHandshake = 0x16
+
+// secure returns the stream that raw carries, and its TLS state if it has one.
+func (p Port) secure(ctx context.Context, raw net.Conn) (net.Conn, *tls.ConnectionState, error) {
+	if p.TLS == nil {
+		return raw, nil, nil
+	}
+	if p.Plain {
+		first := make([]byte, 1)
+		if _, err := io.ReadFull(raw, first); err != nil {
+			return nil, nil, err
+		}
+		raw = &rewound{Conn: raw, from: io.MultiReader(bytes.NewReader(first), raw)}
+		if first[0] != tlsHandshake {
+			return raw, nil, nil
+		}
+	}
+	secured := tls.Server(raw, p.TLS)
+	if err := secured.HandshakeContext(ctx); err != nil {
+		return nil, nil, err
+	}
+	return secured, new(secured.ConnectionState()), nil
+}
+
+// rewound is a connection with bytes that were read put back.
+type rewound struct {
+	net.Conn
+	from io.Reader
+}
+
+func (r *rewound) Read(b []byte) (int, error) { return r.from.Read(b) }

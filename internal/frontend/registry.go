@@ -1,0 +1,104 @@
+package frontend
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"sync"
+)
+
+// A registry knows the open connections, and which session each has.
+type registry struct {
+	mu         sync.Mutex
+	lastTicket int64
+	byTicket   map[int64]*conn
+	bySession  map[int64]*conn
+	perAddress map[netip.Addr]int
+}
+
+// add gives c its ticket, unless it is one too many.
+func (r *registry) add(c *conn, limits *Limits) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if limit := limits.Connections; limit > 0 && len(r.byTicket) >= limit {
+		return fmt.Errorf("the server has %d connections, the most that maxCnxns allows", limit)
+	}
+	if limit := limits.ConnectionsPerAddress; limit > 0 && r.perAddress[c.addr] >= limit {
+		return fmt.Errorf("the address has %d connections, the most that maxClientCnxns allows", limit)
+	}
+	if r.byTicket == nil {
+		r.byTicket, r.bySession, r.perAddress = map[int64]*conn{}, map[int64]*conn{}, map[netip.Addr]int{}
+	}
+	r.lastTicket++
+	c.ticket = r.lastTicket
+	r.byTicket[c.ticket] = c
+	r.perAddress[c.addr]++
+	return nil
+}
+
+func (r *registry) remove(c *conn) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.byTicket, c.ticket)
+	if r.bySession[c.session] == c {
+		delete(r.bySession, c.session)
+	}
+	if r.perAddress[c.addr]--; r.perAddress[c.addr] == 0 {
+		delete(r.perAddress, c.addr)
+	}
+}
+
+// waiting returns the connection with this ticket, if it is still open.
+func (r *registry) waiting(ticket int64) *conn {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.byTicket[ticket]
+}
+
+// bind makes c the session's connection, if c is still open.
+func (r *registry) bind(c *conn, session int64, epoch int32) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.byTicket[c.ticket] == c {
+		c.session, c.epoch = session, epoch
+		r.bySession[session] = c
+	}
+}
+
+// unbind parts a session from its connection, and returns that if it is here.
+func (r *registry) unbind(session int64) *conn {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c := r.bySession[session]
+	delete(r.bySession, session)
+	return c
+}
+
+// bound returns the session's connection of that epoch, if it is here.
+func (r *registry) bound(session int64, epoch int32) *conn {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if c := r.bySession[session]; c != nil && c.epoch == epoch {
+		return c
+	}
+	return nil
+}
+
+// dismiss closes every connection that has a session or has asked for one.
+func (r *registry) dismiss(why error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	clear(r.bySession)
+	for _, c := range r.byTicket {
+		if c.wantsSession.Load() {
+			c.abort(why)
+		}
+	}
+}
+
+func (r *registry) all() []*conn {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Collect(maps.Values(r.byTicket))
+}
