@@ -154,9 +154,9 @@ func (c *Found) Append(b []byte) []byte {
 
 func decodeFound(d *wire.Decoder) Found { return Found{Members: d.Text(), Time: d.Long()} }
 
-func appendDuration(b []byte, v time.Duration) []byte { return wire.AppendLong(b, v.Milliseconds()) }
+func appendDuration(b []byte, v time.Duration) []byte { return wire.AppendLong(b, int64(v)) }
 
-func duration(d *wire.Decoder) time.Duration { return time.Duration(d.Long()) * time.Millisecond }
+func duration(d *wire.Decoder) time.Duration { return time.Duration(d.Long()) }
 
 func secret(d *wire.Decoder) (s Secret) {
 	copy(s[:], d.Buffer())

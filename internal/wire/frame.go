@@ -109,3 +109,11 @@ func (r *FrameReader) makeRoom(need int) {
 	}
 	r.start, r.end = 0, copy(r.buf, unread)
 }
+
+// Discard drops the next n bytes of the stream, without holding them.
+func (r *FrameReader) Discard(n int) error {
+	held := min(n, r.end-r.start)
+	r.start += held
+	_, err := io.CopyN(io.Discard, r.src, int64(n-held))
+	return err
+}

@@ -142,3 +142,22 @@ func (r *Reply) decodeSteps(d *Decoder) {
 		r.Steps[len(r.Steps)-1].decode(d)
 	}
 }
+
+// DecodeSteps is DecodeBody for a multi or multiRead that had n steps. Any
+// other number is malformed, so the request bounds the memory, not the reply.
+func (r *Reply) DecodeSteps(op Op, body []byte, n int) error {
+	*r = Reply{Op: op, Steps: make([]Reply, n)}
+	d := Decoder{rest: body}
+	for i := range r.Steps {
+		step, done := d.stepHeader()
+		if done || step != OpError && !op.Holds(step) {
+			return ErrMalformed
+		}
+		r.Steps[i].Op = step
+		r.Steps[i].decode(&d)
+	}
+	if _, done := d.stepHeader(); !done {
+		return ErrMalformed
+	}
+	return d.Err()
+}
