@@ -1,0 +1,187 @@
+package zk
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/session"
+	"github.com/paddock-zk/paddock/internal/wire"
+)
+
+// maxReadTries stops a read that itself breaks connections from doing so for ever.
+const maxReadTries = 10
+
+// A request is an operation, checked and ready to encode.
+type request struct {
+	about
+	wire wire.Request
+	err  error // why it cannot be sent
+}
+
+// about is what must be remembered of a request to make its result.
+type about struct {
+	name  string
+	path  string // as the caller gave it
+	root  string
+	watch *Watch
+	hint  missing
+}
+
+// request starts an operation on path.
+func (c *Client) request(name string, op wire.Op, path string) request {
+	r := request{about: about{name: name, path: path, root: c.root}}
+	r.wire.Op = op
+	r.wire.Path, r.err = c.serverPath(path, false)
+	return r
+}
+
+// pathless starts an operation that concerns no node.
+func (c *Client) pathless(name string, op wire.Op) request {
+	return request{about: about{name: name, root: c.root}, wire: wire.Request{Op: op}}
+}
+
+// A call is a request on its way.
+type call struct {
+	session.Call
+	about
+}
+
+// A decoder makes the result of a call that the server has answered.
+type decoder[T any] func(*call) (T, error)
+
+func (k *call) begin(r *request, owner session.Owner) {
+	*k = call{Call: session.Call{Owner: owner}, about: r.about}
+	if r.watch != nil {
+		k.Watcher = &r.watch.watcher
+	}
+}
+
+// failure returns the error of a call that has ended, if it has one.
+func (k *call) failure() error {
+	outcome, err := Refused, k.Err
+	switch code := k.Reply.Code; {
+	case err != nil && k.Sent:
+		outcome = Unknown
+	case err != nil:
+		outcome = NotSent
+	case code == wire.OK, code == wire.NoNode && k.Reply.Op == wire.OpExists:
+		return nil
+	case code == wire.ConnectionLoss, code == wire.OperationTimeout, code == wire.SystemError:
+		outcome, err = Unknown, Code(code)
+	default:
+		err = explain(k.Reply.Op, code, k.hint)
+	}
+	return &Error{Op: k.name, Path: k.path, Outcome: outcome, Err: err}
+}
+
+func result[T any](k *call, decode decoder[T]) (value T, err error) {
+	if err := k.failure(); err != nil {
+		return value, err
+	}
+	return decode(k)
+}
+
+// submit queues k in the session ep, or in the current one if ep is nil, and
+// returns that session. After an error k's Owner is not told. mu is held.
+func (e *engine) submit(ctx context.Context, ep *epoch, k *call, r *request) (*epoch, error) {
+	if r.err != nil {
+		return ep, r.err
+	}
+	if ctx.Err() != nil {
+		return ep, ctxError(ctx)
+	}
+	if ep == nil {
+		ep = e.epoch
+		if e.err != nil {
+			return ep, e.err
+		}
+	}
+	for lost := e.core.LostWrites(); ; {
+		if err := e.usable(ep); err != nil {
+			return ep, err
+		}
+		if lost != e.core.LostWrites() && r.wire.Op.IsWrite() {
+			return ep, ErrConnectionLost
+		}
+		if !e.core.Full() {
+			break
+		}
+		if err := e.await(ctx, &e.progress); err != nil {
+			return ep, err
+		}
+	}
+	if big, ok := errors.AsType[*wire.FrameSizeError](e.core.Submit(&k.Call, &r.wire)); ok {
+		return ep, fmt.Errorf("%w: the request has %d bytes and the limit is %d (jute.maxbuffer, WithMaxRequestSize)",
+			ErrTooLarge, big.Size, big.Limit)
+	}
+	return ep, nil
+}
+
+// cancel ends k, unless it has ended, because ctx has.
+func (e *engine) cancel(ctx context.Context, k *call) {
+	cause := ctxError(ctx)
+	e.mu.Lock()
+	e.core.Cancel(&k.Call, cause)
+	e.progress.raise()
+	e.unlock()
+}
+
+// A waiter is a blocking call. Waiters are pooled.
+type waiter struct {
+	call
+	done chan struct{}
+}
+
+func (w *waiter) Complete() { w.done <- struct{}{} }
+
+// do makes a blocking call.
+func do[T any](ctx context.Context, c *Client, r request, decode decoder[T]) (T, error) {
+	e := c.e
+	var began time.Time
+	if len(e.opts.hooks) > 0 {
+		began = time.Now()
+	}
+	w := e.calls.Get().(*waiter)
+	reusable := e.roundTrip(ctx, c.pin, w, &r)
+	value, err := result(&w.call, decode)
+	if reusable {
+		w.call = call{}
+		e.calls.Put(w)
+	}
+	e.observe(ctx, &r.about, began, err)
+	return value, err
+}
+
+// roundTrip runs r to its end, again if it is a read whose connection was
+// lost. It reports whether the Core has let go of w.
+func (e *engine) roundTrip(ctx context.Context, ep *epoch, w *waiter, r *request) bool {
+	for try := 1; ; try++ {
+		w.begin(r, w)
+		var err error
+		e.mu.Lock()
+		if ep, err = e.submit(ctx, ep, &w.call, r); err != nil {
+			e.unlock()
+			w.Err = err
+			return true
+		}
+		e.flushIfIdle()
+		e.unlock()
+
+		if ended := ctx.Done(); ended == nil {
+			<-w.done
+		} else {
+			select {
+			case <-w.done:
+			case <-ended:
+				e.cancel(ctx, &w.call)
+				<-w.done
+				return false
+			}
+		}
+		if w.Err == nil || r.wire.Op.IsWrite() || try == maxReadTries || !errors.Is(w.Err, ErrConnectionLost) {
+			return true
+		}
+	}
+}

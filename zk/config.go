@@ -1,0 +1,148 @@
+package zk
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"github.com/paddock-zk/paddock/internal/session"
+	"github.com/paddock-zk/paddock/internal/wire"
+	"github.com/paddock-zk/paddock/internal/zpath"
+)
+
+// A Config is an ensemble's membership. A standalone server's is empty.
+type Config struct {
+	Version int64
+	Members []Member
+	Data    []byte // the text that the rest was read from
+	Stat    Stat
+}
+
+// A Member is one server of an ensemble.
+type Member struct {
+	ID       int64
+	Observer bool
+	Host     string // host:port for clients; empty if the configuration has none
+	Spec     string // its whole line: "server.1=a:2888:3888:participant;a:2181"
+}
+
+// Hosts returns the members' addresses for clients.
+func (c Config) Hosts() (hosts []string) {
+	for _, m := range c.Members {
+		if m.Host != "" {
+			hosts = append(hosts, m.Host)
+		}
+	}
+	return hosts
+}
+
+// decodeConfig passes over lines that it has no field for, such as groups and weights.
+func decodeConfig(k *call) (Config, error) {
+	cfg := Config{Data: k.Reply.Data, Stat: Stat(k.Reply.Stat)}
+	for line := range strings.Lines(string(cfg.Data)) {
+		line = strings.TrimSpace(line)
+		key, value, _ := strings.Cut(line, "=")
+		if version, err := strconv.ParseInt(value, 16, 64); key == "version" && err == nil {
+			cfg.Version = version
+		}
+		number, isServer := strings.CutPrefix(key, "server.")
+		if id, err := strconv.ParseInt(number, 10, 64); isServer && err == nil {
+			peer, client, _ := strings.Cut(value, ";")
+			cfg.Members = append(cfg.Members, Member{
+				ID: id, Observer: strings.HasSuffix(peer, ":observer"), Host: clientHost(peer, client), Spec: line,
+			})
+		}
+	}
+	return cfg, nil
+}
+
+// clientHost returns where clients reach a member. One that listens on every
+// address is reached at the host that its peers use.
+func clientHost(peer, client string) string {
+	client, _, _ = strings.Cut(client, ";")
+	if client == "" {
+		return ""
+	}
+	host, port := "", client
+	if i := strings.LastIndexByte(client, ':'); i >= 0 {
+		host, port = strings.Trim(client[:i], "[]"), client[i+1:]
+	}
+	if ip, err := netip.ParseAddr(host); host == "" || err == nil && ip.IsUnspecified() {
+		if rest, bracketed := strings.CutPrefix(peer, "["); bracketed {
+			host, _, _ = strings.Cut(rest, "]")
+		} else {
+			host, _, _ = strings.Cut(peer, ":")
+		}
+	}
+	return net.JoinHostPort(host, port)
+}
+
+// config reads the configuration node, which no chroot applies to.
+func (c *Client) config() request {
+	return (&Client{e: c.e}).request("config", wire.OpGetData, zpath.Config)
+}
+
+// Config returns the ensemble's membership, whatever the chroot.
+func (c *Client) Config(ctx context.Context) (Config, error) {
+	return do(ctx, c, c.config(), decodeConfig)
+}
+
+// ConfigAsync is the asynchronous form of Config.
+func (c *Client) ConfigAsync(ctx context.Context, done func(Config, error)) *Future[Config] {
+	return start(ctx, c, c.config(), decodeConfig, done)
+}
+
+// ConfigW is Config, and sets a one-shot watch for the next change.
+func (c *Client) ConfigW(ctx context.Context) (Config, *Watch, error) {
+	r := c.watching(c.config(), session.Data)
+	cfg, err := do(ctx, c, r, decodeConfig)
+	if err != nil {
+		return cfg, nil, err
+	}
+	return cfg, r.watch, nil
+}
+
+// A Reconfig is a change of membership: either Joining and Leaving, or Members.
+type Reconfig struct {
+	Joining []string // lines such as "server.4=d:2888:3888;2181"; one with a known id replaces it
+	Leaving []int64  // ids
+	Members []string // the whole new ensemble
+	// From is the [Config.Version] that the change applies to, or 0 for any.
+	From int64
+}
+
+func (c *Client) reconfig(change Reconfig) request {
+	list := func(items []string) *string {
+		if len(items) == 0 {
+			return nil
+		}
+		return new(strings.Join(items, ","))
+	}
+	r := c.pathless("reconfig", wire.OpReconfig)
+	r.wire.Reconfig = &wire.Reconfig{
+		Joining: list(change.Joining),
+		Leaving: list(convert(change.Leaving, func(id int64) string { return strconv.FormatInt(id, 10) })),
+		Members: list(change.Members),
+		From:    change.From,
+	}
+	if change.From == 0 {
+		r.wire.Reconfig.From = AnyVersion
+	}
+	if (len(change.Joining)+len(change.Leaving) == 0) == (len(change.Members) == 0) {
+		r.err = badArguments("give either Joining and Leaving, or Members")
+	}
+	return r
+}
+
+// Reconfig changes the ensemble's membership and returns the new one. It needs
+// write permission on /zookeeper/config, which by default only a super user has.
+func (c *Client) Reconfig(ctx context.Context, change Reconfig) (Config, error) {
+	return do(ctx, c, c.reconfig(change), decodeConfig)
+}
+
+// ReconfigAsync is the asynchronous form of Reconfig.
+func (c *Client) ReconfigAsync(ctx context.Context, change Reconfig, done func(Config, error)) *Future[Config] {
+	return start(ctx, c, c.reconfig(change), decodeConfig, done)
+}

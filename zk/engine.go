@@ -1,0 +1,207 @@
+package zk
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/session"
+	"github.com/paddock-zk/paddock/internal/wire"
+)
+
+// maxCloseWait bounds how long Close waits for the server.
+const maxCloseWait = 2 * time.Second
+
+// An engine is what a Client and its views share: the session's Core, the lock
+// around it, and the goroutines that connect it to a server.
+//
+// Nothing blocks, and none of the user's code runs, while mu is held.
+type engine struct {
+	opts      *options
+	client    *Client // the view that New returned
+	dialer    dialer
+	callbacks dispatcher
+	calls     sync.Pool // of *waiter
+
+	ctx     context.Context // ends the goroutines
+	stop    context.CancelFunc
+	tasks   sync.WaitGroup
+	stopped chan struct{} // closed when close has finished
+
+	mu       sync.Mutex
+	core     *session.Core
+	epoch    *epoch
+	link     *link // nil while there is no connection
+	err      error // why the client can do no more
+	closing  bool
+	statuses statusLog
+	progress signal   // a reply, room in the queue, or a new status
+	later    []func() // hooks, to call once mu is released
+}
+
+func newEngine(o *options, root string) *engine {
+	e := &engine{opts: o, epoch: newEpoch(), stopped: make(chan struct{})}
+	e.client = &Client{e: e, root: root}
+	e.ctx, e.stop = context.WithCancel(context.Background())
+	e.dialer.opts = o
+	e.callbacks.init(o.core.MaxCalls, o.watcher, o.log)
+	e.calls.New = func() any { return &waiter{done: make(chan struct{}, 1)} }
+	if o.watcher != nil || len(o.hooks) > 0 {
+		o.core.OnEvent = e.onEvent
+	}
+	e.core = session.New(o.core, o.resume, o.credentials)
+	return e
+}
+
+func (e *engine) start() {
+	e.mu.Lock()
+	e.publish(Status{State: StateConnecting})
+	e.unlock()
+	e.tasks.Go(e.run)
+	e.tasks.Go(e.report)
+}
+
+// unlock releases mu, and acts on whatever was left to send or to report.
+func (e *engine) unlock() {
+	if l := e.link; l != nil && !l.writing && e.core.HasOutput() {
+		l.writing = true
+		l.kick <- struct{}{}
+	}
+	later := e.later
+	e.later = nil
+	e.mu.Unlock()
+	for _, f := range later {
+		f()
+	}
+}
+
+// await releases mu until s is raised, or until ctx ends, which it reports.
+func (e *engine) await(ctx context.Context, s *signal) error {
+	raised := s.next()
+	e.unlock()
+	defer e.mu.Lock()
+	select {
+	case <-raised:
+		return nil
+	case <-ctx.Done():
+		return ctxError(ctx)
+	}
+}
+
+// ctxError matches both ctx's error and its cause.
+func ctxError(ctx context.Context) error {
+	err, cause := ctx.Err(), context.Cause(ctx)
+	if errors.Is(cause, err) {
+		return cause
+	}
+	return fmt.Errorf("%w: %w", err, cause)
+}
+
+// A signal wakes all who wait for it, and costs nothing if nobody does.
+type signal struct{ ch chan struct{} }
+
+func (s *signal) next() <-chan struct{} {
+	if s.ch == nil {
+		s.ch = make(chan struct{})
+	}
+	return s.ch
+}
+
+func (s *signal) raise() {
+	if s.ch != nil {
+		close(s.ch)
+		s.ch = nil
+	}
+}
+
+// usable returns why no call can be made in the session ep, or in any if ep is nil.
+func (e *engine) usable(ep *epoch) error {
+	if ep != nil && ep.err != nil {
+		return ep.err
+	}
+	return e.err
+}
+
+func (e *engine) awaitFirst(ctx context.Context, first *epoch) error {
+	e.mu.Lock()
+	defer e.unlock()
+	for !first.established {
+		if err := e.usable(first); err != nil {
+			return err
+		}
+		if err := e.statuses.unreachable; err != nil && e.opts.failFast {
+			return err
+		}
+		if err := e.await(ctx, &e.progress); err != nil {
+			return fmt.Errorf("%w: %w", err, e.dialer.failures())
+		}
+	}
+	return nil
+}
+
+// background runs f as one of the client's goroutines, unless it has ended.
+func (e *engine) background(f func()) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.err == nil {
+		e.tasks.Go(f)
+	}
+}
+
+func (e *engine) onEvent(wev wire.Event) {
+	ev := nodeEvent(e.client.root, wev)
+	e.callbacks.notify(ev)
+	for _, h := range e.opts.hooks {
+		e.later = append(e.later, func() { h.Event(ev) })
+	}
+}
+
+// refuseAll makes cause the answer to everything from now on.
+func (e *engine) refuseAll(cause error) {
+	e.err = cause
+	e.epoch.end(cause)
+	e.core.EndWatchers(cause)
+	e.progress.raise()
+}
+
+func (e *engine) close(endSession bool) (err error) {
+	e.mu.Lock()
+	if e.closing {
+		e.unlock()
+		<-e.stopped
+		return nil
+	}
+	e.closing = true
+	id, l, wait := e.core.Identity().ID, e.link, min(e.core.Timeout()/3, maxCloseWait)
+	// The session's contexts end before the server can hand its locks to others.
+	e.refuseAll(ErrClosed)
+	if endSession {
+		e.core.Close()
+	} else if l != nil {
+		e.leave(l, ErrClosed)
+	}
+	e.unlock()
+
+	cause := error(ErrConnectionLost)
+	if l != nil {
+		cause = l.awaitEnd(wait)
+	}
+	if endSession && id != 0 && !errors.Is(cause, session.ErrClosed) {
+		err = fmt.Errorf("zk: close: session %#x is left to expire: %w", uint64(id), cause)
+	}
+
+	e.mu.Lock()
+	if l != nil {
+		e.drop(l, ErrClosed)
+	}
+	e.core.End(ErrClosed)
+	e.core.EndWatchers(ErrClosed) // those whose replies came meanwhile
+	e.publish(Status{State: StateClosed, SessionID: id, Err: ErrClosed})
+	e.unlock()
+	e.stop()
+	e.tasks.Wait()
+	close(e.stopped)
+	return err
+}

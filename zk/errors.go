@@ -1,0 +1,177 @@
+package zk
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/paddock-zk/paddock/internal/wire"
+)
+
+// A Code is one of ZooKeeper's error codes. Test for one with [errors.Is].
+type Code int32
+
+// The codes that a program may want to tell apart.
+const (
+	ErrSystem                  = Code(wire.SystemError)
+	ErrSkipped                 = Code(wire.RuntimeInconsistency) // a multi's step after the one that failed
+	ErrConnectionLost          = Code(wire.ConnectionLoss)
+	ErrMarshalling             = Code(wire.MarshallingError)
+	ErrUnimplemented           = Code(wire.Unimplemented)
+	ErrBadArguments            = Code(wire.BadArguments)
+	ErrUnknownSession          = Code(wire.UnknownSession)
+	ErrNewConfigNoQuorum       = Code(wire.NewConfigNoQuorum)
+	ErrReconfigInProgress      = Code(wire.ReconfigInProgress)
+	ErrNoNode                  = Code(wire.NoNode)
+	ErrNoAuth                  = Code(wire.NoAuth)
+	ErrBadVersion              = Code(wire.BadVersion)
+	ErrNoChildrenForEphemerals = Code(wire.NoChildrenForEphemerals)
+	ErrNodeExists              = Code(wire.NodeExists)
+	ErrNotEmpty                = Code(wire.NotEmpty)
+	ErrSessionExpired          = Code(wire.SessionExpired)
+	ErrInvalidACL              = Code(wire.InvalidACL)
+	ErrAuthFailed              = Code(wire.AuthFailed)
+	ErrSessionMoved            = Code(wire.SessionMoved)
+	ErrReadOnly                = Code(wire.NotReadOnly)
+	ErrEphemeralOnLocalSession = Code(wire.EphemeralOnLocalSession)
+	ErrNoWatcher               = Code(wire.NoWatcher)
+	ErrReconfigDisabled        = Code(wire.ReconfigDisabled)
+	ErrAuthRequired            = Code(wire.AuthRequired)
+	ErrQuotaExceeded           = Code(wire.QuotaExceeded)
+	ErrThrottled               = Code(wire.Throttled)
+)
+
+func (c Code) Error() string { return wire.Code(c).String() }
+
+// Errors that arise in the client.
+var (
+	ErrClosed      = errors.New("client closed")
+	ErrNoServer    = errors.New("no server reachable") // see NoServerError
+	ErrInvalidPath = errors.New("invalid path")
+	ErrTooLarge    = errors.New("too large") // a request or a reply
+	ErrRolledBack  = errors.New("undone because a later step failed")
+	ErrWatchClosed = errors.New("watch closed")
+	ErrUntrusted   = errors.New("session may have expired") // see Session.Trust
+	ErrBusy        = errors.New("callbacks are not keeping up")
+)
+
+// An Outcome says what became of a failed call's request.
+type Outcome int
+
+const (
+	// Unknown means that a write may or may not have happened.
+	Unknown Outcome = iota
+	// NotSent means that the request never left the client.
+	NotSent
+	// Refused means that the server answered, and changed nothing.
+	Refused
+)
+
+func (o Outcome) String() string {
+	switch o {
+	case NotSent:
+		return "not sent"
+	case Refused:
+		return "refused"
+	}
+	return "outcome unknown"
+}
+
+// OutcomeOf returns the outcome of the call that failed with err. For an
+// error that is not an [*Error] it is Unknown.
+func OutcomeOf(err error) Outcome {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Outcome
+	}
+	return Unknown
+}
+
+// An Error is how every operation fails.
+type Error struct {
+	Op      string // such as "create"
+	Path    string // as the caller gave it; for a multi, of the step that failed
+	Outcome Outcome
+	Err     error
+}
+
+func (e *Error) Error() string {
+	text := "zk: " + e.Op
+	if e.Path != "" {
+		text += fmt.Sprintf(" %.200q", e.Path)
+	}
+	text += ": " + fmt.Sprint(e.Err)
+	if e.Outcome != Refused {
+		text += " (" + e.Outcome.String() + ")"
+	}
+	return text
+}
+
+func (e *Error) Unwrap() error { return e.Err }
+
+// A StepError names the step that failed a multi. It is the Err of an [*Error].
+type StepError struct {
+	Index int    // counting from 0
+	Op    string // such as "check"
+	Err   error
+}
+
+func (e *StepError) Error() string { return fmt.Sprintf("step %d (%s): %v", e.Index, e.Op, e.Err) }
+
+func (e *StepError) Unwrap() error { return e.Err }
+
+// A NoServerError lists the addresses tried, with the latest failure of each.
+// It matches [ErrNoServer] and those failures.
+type NoServerError struct{ Attempts []Attempt }
+
+func (e *NoServerError) Error() string {
+	parts := []string{ErrNoServer.Error()}
+	for _, a := range e.Attempts {
+		parts = append(parts, fmt.Sprintf("%s: %v", a.target(), a.Err))
+	}
+	return strings.Join(parts, "; ")
+}
+
+func (e *NoServerError) Unwrap() []error {
+	errs := []error{ErrNoServer}
+	for _, a := range e.Attempts {
+		errs = append(errs, a.Err)
+	}
+	return errs
+}
+
+// explain turns a refusal into an error that names what the server lacks.
+func explain(op wire.Op, code wire.Code, hint missing) error {
+	err := Code(code)
+	switch {
+	case code == hint.code:
+		return fmt.Errorf("%w: %s", ErrUnimplemented, hint.text)
+	case code == wire.ReconfigDisabled:
+		return fmt.Errorf("%w: the servers need reconfigEnabled=true", err)
+	case code != wire.Unimplemented:
+		return err
+	}
+	release := "3.4"
+	switch op {
+	case wire.OpCreateTTL:
+		return fmt.Errorf("%w: TTL nodes need extendedTypesEnabled=true on the server", err)
+	case wire.OpReconfig:
+		return fmt.Errorf("%w: reconfig needs an ensemble, of ZooKeeper 3.5 or later", err)
+	case wire.OpCreate2, wire.OpCreateContainer, wire.OpCheckWatches, wire.OpRemoveWatches:
+		release = "3.5"
+	case wire.OpMultiRead, wire.OpGetEphemerals, wire.OpGetAllChildrenNumber, wire.OpAddWatch:
+		release = "3.6"
+	case wire.OpWhoAmI:
+		release = "3.7"
+	}
+	return fmt.Errorf("%w: %v (opcode %d) needs ZooKeeper %s or later", err, op, int32(op), release)
+}
+
+// missing says that, for one request, a vague code means a missing feature.
+type missing struct {
+	code wire.Code
+	text string
+}
+
+func badArguments(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrBadArguments, fmt.Sprintf(format, args...))
+}
