@@ -63,8 +63,7 @@ func (ca *CA) Issue(t testing.TB, commonName string, hosts ...string) Certificat
 	}
 }
 
-// ClientConfig trusts ca and presents a new certificate for commonName. That is
-// valid for loopback, since Apache checks a client's address against it.
+// ClientConfig trusts ca and presents a new certificate for commonName, valid for loopback.
 func (ca *CA) ClientConfig(t testing.TB, commonName string) *tls.Config {
 	t.Helper()
 	cert := ca.Issue(t, commonName, "localhost", "127.0.0.1")
@@ -75,7 +74,7 @@ func (ca *CA) ClientConfig(t testing.TB, commonName string) *tls.Config {
 func (ca *CA) TrustStore(t testing.TB, extension, password string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "trust."+extension)
-	keytool(t).Run(t, "-importcert", "-alias", "ca", "-file", ca.File,
+	Keytool(t).Run(t, "-importcert", "-alias", "ca", "-file", ca.File,
 		"-keystore", path, "-storetype", storeType(extension), "-storepass", password)
 	return path
 }
@@ -87,7 +86,7 @@ func (c Certificate) KeyStore(t testing.TB, extension, password string) string {
 	p12, path := filepath.Join(dir, "key.p12"), filepath.Join(dir, "key."+extension)
 	OpenSSL(t).Run(t, "pkcs12", "-export", "-in", c.File, "-name", "key", "-out", p12, "-passout", "pass:"+password)
 	if path != p12 {
-		keytool(t).Run(t, "-importkeystore", "-srckeystore", p12, "-srcstorepass", password,
+		Keytool(t).Run(t, "-importkeystore", "-srckeystore", p12, "-srcstorepass", password,
 			"-destkeystore", path, "-deststoretype", storeType(extension), "-deststorepass", password)
 	}
 	return path
@@ -99,7 +98,8 @@ func OpenSSL(t testing.TB) Program {
 	return Program{Args: []string{Tool(t, "openssl", "openssl")}}
 }
 
-func keytool(t testing.TB) Program {
+// Keytool returns Java's keytool command.
+func Keytool(t testing.TB) Program {
 	t.Helper()
 	return Program{Args: []string{Tool(t, "keytool", "default-jre-headless"), "-J-XX:TieredStopAtLevel=1", "-noprompt"}}
 }

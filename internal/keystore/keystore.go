@@ -1,0 +1,143 @@
+// Package keystore makes TLS configurations from Java-style settings: key and
+// trust stores in PEM, JKS or PKCS12, and Java's names for protocols and cipher suites.
+//
+// The files are read again for each handshake, so certificates change without
+// a restart. While a changed store is unusable, the last good one stays in use.
+package keystore
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Config holds the settings under one of ZooKeeper's prefixes, "ssl." or "ssl.quorum.".
+type Config struct {
+	KeyStore   Store
+	TrustStore Store // without a Path, the system's authorities are trusted
+
+	ClientAuth       string // need, the default, want or none
+	Protocol         string // TLS, the default, TLSv1.2 or TLSv1.3
+	EnabledProtocols string // a comma-separated list, which overrides Protocol
+	CipherSuites     string // a comma-separated list
+
+	// SkipHostnameVerification accepts any trusted certificate from any host.
+	SkipHostnameVerification bool
+	// VerifyClientHostname makes a server check that a client's certificate
+	// names the address it came from or, with ReverseDNS, a name of that address.
+	VerifyClientHostname, ReverseDNS bool
+
+	Logger *slog.Logger // hears of reloads; may be nil
+}
+
+// Source holds the current keys and authorities. It is safe for concurrent use.
+type Source struct {
+	base  *tls.Config
+	keys  func() []tls.Certificate // functions, which fmt cannot look into
+	trust func() *x509.CertPool
+
+	skipHost, verifyClientHost, reverseDNS bool
+}
+
+// Open checks the settings and loads the stores.
+func Open(c Config) (*Source, error) {
+	log := cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	base, err := baseConfig(c, log)
+	if err != nil {
+		return nil, err
+	}
+	s := &Source{
+		base:             base,
+		trust:            func() *x509.CertPool { return nil },
+		skipHost:         c.SkipHostnameVerification,
+		verifyClientHost: c.VerifyClientHostname && !c.SkipHostnameVerification,
+		reverseDNS:       c.ReverseDNS,
+	}
+	if c.KeyStore.Path == "" {
+		return nil, errors.New("keyStore.location is not set")
+	}
+	if s.keys, err = watch(c.KeyStore, decodeKeys, log); err != nil {
+		return nil, fmt.Errorf("key store %s: %w", c.KeyStore.Path, err)
+	}
+	if c.TrustStore.Path != "" {
+		if s.trust, err = watch(c.TrustStore, decodeTrust, log); err != nil {
+			return nil, fmt.Errorf("trust store %s: %w", c.TrustStore.Path, err)
+		}
+	}
+	return s, nil
+}
+
+// ServerConfig returns a configuration for accepting connections, which follows both stores.
+func (s *Source) ServerConfig() *tls.Config {
+	config := s.base.Clone()
+	config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		current := s.base.Clone()
+		current.Certificates, current.ClientCAs = s.keys(), s.trust()
+		if s.verifyClientHost {
+			current.VerifyConnection = func(state tls.ConnectionState) error {
+				if len(state.PeerCertificates) == 0 {
+					return nil // ClientAuth allowed that
+				}
+				return s.checkClientHost(hello.Context(), state.PeerCertificates[0], hello.Conn.RemoteAddr())
+			}
+		}
+		return current, nil
+	}
+	return config
+}
+
+func (s *Source) checkClientHost(ctx context.Context, cert *x509.Certificate, from net.Addr) error {
+	ip, _, err := net.SplitHostPort(from.String())
+	if err != nil {
+		return err
+	}
+	if err = cert.VerifyHostname(ip); err == nil || !s.reverseDNS {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	names, _ := net.DefaultResolver.LookupAddr(ctx, ip) // with none, the first error stands
+	if slices.ContainsFunc(names, func(name string) bool { return cert.VerifyHostname(strings.TrimSuffix(name, ".")) == nil }) {
+		return nil
+	}
+	return err
+}
+
+// ClientConfig returns a configuration for dialing. It follows the key store,
+// but holds the authorities of this moment: call it for each connection.
+// (A callback could not check them instead, as it is not told an IP address
+// that was dialed.)
+func (s *Source) ClientConfig() *tls.Config {
+	config := s.base.Clone()
+	config.RootCAs = s.trust()
+	config.GetClientCertificate = func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		keys := s.keys()
+		fit := slices.IndexFunc(keys, func(key tls.Certificate) bool { return request.SupportsCertificate(&key) == nil })
+		return &keys[max(fit, 0)], nil
+	}
+	if s.skipHost {
+		config.InsecureSkipVerify = true // the chain is still checked, here:
+		config.VerifyConnection = func(state tls.ConnectionState) error {
+			options := x509.VerifyOptions{Roots: s.trust(), Intermediates: pool(state.PeerCertificates[1:])}
+			_, err := state.PeerCertificates[0].Verify(options)
+			return err
+		}
+	}
+	return config
+}
+
+func pool(certs []*x509.Certificate) *x509.CertPool {
+	p := x509.NewCertPool()
+	for _, cert := range certs {
+		p.AddCert(cert)
+	}
+	return p
+}

@@ -1,0 +1,107 @@
+package keystore
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+)
+
+// Store is a file of keys or of trusted certificates.
+type Store struct {
+	Path         string
+	Type         string // PEM, JKS or PKCS12; by default, what the extension says
+	Password     Password
+	PasswordPath string // a file that holds the password, and overrides Password
+}
+
+// Password does not show when it is printed or logged.
+type Password string
+
+// Format hides the password from fmt.
+func (Password) Format(f fmt.State, _ rune) { fmt.Fprint(f, "(secret)") }
+
+// MarshalText hides the password from JSON and from structured logs.
+func (Password) MarshalText() ([]byte, error) { return []byte("(secret)"), nil }
+
+type format int
+
+const (
+	formatPEM format = iota
+	formatJKS
+	formatPKCS12
+)
+
+// contents is what a store's files held at one moment.
+type contents struct {
+	format   format
+	data     string
+	password string
+}
+
+func (s Store) read() (c contents, err error) {
+	data, err := os.ReadFile(s.Path)
+	if err != nil {
+		return c, err
+	}
+	c = contents{data: string(data), password: string(s.Password)}
+	if s.PasswordPath != "" {
+		password, err := os.ReadFile(s.PasswordPath)
+		if err != nil {
+			return c, err
+		}
+		c.password = strings.TrimRight(strings.TrimPrefix(string(password), byteOrderMark), "\r\n")
+	}
+
+	switch kind := cmp.Or(s.Type, strings.TrimPrefix(filepath.Ext(s.Path), ".")); strings.ToUpper(kind) {
+	case "PEM", "CRT":
+		c.format = formatPEM
+	case "JKS", "PKCS12", "P12", "PFX":
+		// Java reads either under both names, and keytool now writes PKCS12 to a .jks file.
+		c.format = formatPKCS12
+		if bytes.HasPrefix(data, []byte("\xfe\xed\xfe\xed")) {
+			c.format = formatJKS
+		}
+	default:
+		return c, fmt.Errorf("the type %q is not supported: set it to PEM, JKS or PKCS12", kind)
+	}
+	return c, nil
+}
+
+// watch loads a store, and returns a function that gives its latest good value.
+// Contents are compared, since time stamps can be coarse or preserved.
+func watch[T any](s Store, decode func(contents) (T, error), log *slog.Logger) (func() T, error) {
+	seen, err := s.read()
+	if err != nil {
+		return nil, err
+	}
+	value, err := decode(seen)
+	if err != nil {
+		return nil, err
+	}
+	var mu sync.Mutex
+	return func() T {
+		mu.Lock()
+		defer mu.Unlock()
+		now, err := s.read()
+		if now == seen {
+			return value
+		}
+		seen = now
+		var next T
+		if err == nil {
+			next, err = decode(now)
+		}
+		if err != nil {
+			log.Warn("a changed TLS store is unusable; keeping the previous one", "path", s.Path, "error", err)
+			return value
+		}
+		log.Info("reloaded a TLS store", "path", s.Path)
+		value = next
+		return value
+	}, nil
+}

@@ -1,0 +1,91 @@
+package keystores
+
+import (
+	"crypto/tls"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/paddock-zk/paddock/internal/keystore"
+	"github.com/paddock-zk/paddock/internal/testenv"
+)
+
+const password = "a password long enough to fill two hash blocks"
+
+// opens checks that the right password gives the key and trust, and that a wrong one is named.
+func opens(t *testing.T, ca *testenv.CA, keys, trust keystore.Store) {
+	t.Helper()
+	source, err := keystore.Open(keystore.Config{KeyStore: keys, TrustStore: trust})
+	if err != nil {
+		t.Fatal(err)
+	}
+	config, err := source.ServerConfig().GetConfigForClient(new(tls.ClientHelloInfo))
+	if err != nil || config.Certificates[0].Leaf.Subject.CommonName != "server" || !config.ClientCAs.Equal(ca.Pool) {
+		t.Errorf("wrong key or authorities, or error %v", err)
+	}
+
+	for _, store := range []*keystore.Store{&trust, &keys} {
+		if store.Password == "" && store.PasswordPath == "" {
+			continue
+		}
+		store.Password, store.PasswordPath = "hunter2", ""
+		_, err := keystore.Open(keystore.Config{KeyStore: keys, TrustStore: trust})
+		if err == nil || !strings.Contains(err.Error(), store.Path) || !strings.Contains(err.Error(), "incorrect") || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("a wrong password for %s gives %v", store.Path, err)
+		}
+	}
+}
+
+func TestJavaStores(t *testing.T) {
+	ca := testenv.NewCA(t)
+	cert := ca.Issue(t, "server")
+	for _, extension := range []string{"jks", "p12"} {
+		t.Run(extension, func(t *testing.T) {
+			keys := keystore.Store{Path: cert.KeyStore(t, extension, password), Password: password}
+			trust := keystore.Store{Path: ca.TrustStore(t, extension, password), PasswordPath: testenv.WriteFile(t, "password", password+"\r\n")}
+			opens(t, ca, keys, trust)
+			keys.Type, trust.Type = "JKS", "pkcs12" // Java reads either format under either type
+			opens(t, ca, keys, trust)
+
+			if _, err := keystore.Open(keystore.Config{KeyStore: keys, TrustStore: keys}); err == nil {
+				t.Error("a store with no trusted entry was taken as a trust store")
+			}
+			if _, err := keystore.Open(keystore.Config{KeyStore: trust}); err == nil {
+				t.Error("a store with no key was taken as a key store")
+			}
+		})
+	}
+}
+
+func TestKeytoolsOwnKeyBesideATrustedEntry(t *testing.T) {
+	ca := testenv.NewCA(t)
+	path := ca.TrustStore(t, "p12", password)
+	testenv.Keytool(t).Run(t, "-genkeypair", "-keyalg", "RSA", "-dname", "CN=server", "-keystore", path, "-storepass", password)
+	opens(t, ca, keystore.Store{Path: path, Password: password}, keystore.Store{Path: ca.File})
+}
+
+func TestOpenSSLKeys(t *testing.T) {
+	ca := testenv.NewCA(t)
+	cert := ca.Issue(t, "server")
+	for name, command := range map[string]string{
+		"SEC 1":     "ec",
+		"AES":       "pkcs8 -topk8",
+		"TripleDES": "pkcs8 -topk8 -v1 PBE-SHA1-3DES",
+	} {
+		t.Run(name, func(t *testing.T) {
+			openssl := testenv.OpenSSL(t)
+			store := keystore.Store{Path: filepath.Join(t.TempDir(), "key.pem")}
+			args := append(strings.Fields(command), "-in", cert.File)
+			if command != "ec" {
+				store.Password = password + " ü"
+				args = append(args, "-passout", "pass:"+string(store.Password))
+			}
+			text := openssl.Run(t, args...) + openssl.Run(t, "x509", "-text", "-in", cert.File)
+			if err := os.WriteFile(store.Path, []byte(text), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			opens(t, ca, store, keystore.Store{Path: ca.File})
+		})
+	}
+}
