@@ -1,0 +1,117 @@
+package line
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/paddock-zk/paddock/recipes/internal/steady"
+	"github.com/paddock-zk/paddock/zk"
+)
+
+// Why a hold ends, apart from the session's reasons.
+var (
+	ErrLost     = errors.New("the lease's node was deleted or changed")
+	ErrReleased = errors.New("lease released")
+)
+
+// stamped is the version of a held node. A check can only compare versions, and
+// a node made again under the same name starts from 0.
+const stamped = 1
+
+// Stamp gives a new node the version that Keep expects.
+func Stamp(ctx context.Context, s *zk.Session, path string, data []byte) error {
+	err := steady.Retry(ctx, func() error {
+		_, err := s.Set(ctx, path, data, stamped-1)
+		return steady.Ignore(err, zk.ErrBadVersion) // an earlier try worked
+	})
+	return lostIfMissing(err)
+}
+
+func lostIfMissing(err error) error {
+	if errors.Is(err, zk.ErrNoNode) {
+		return ErrLost
+	}
+	return err
+}
+
+// A Hold is possession of an ephemeral node. Package lock documents its methods.
+type Hold struct {
+	s      *zk.Session
+	path   string
+	token  int64
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	watch  *zk.Watch
+	remove func() *steady.Removal
+}
+
+// Keep returns a hold on the stamped node that s created in transaction czxid.
+// It fails with ErrLost if path is no longer that node.
+func Keep(ctx context.Context, s *zk.Session, path string, czxid int64) (*Hold, error) {
+	h := &Hold{s: s, path: path, token: czxid}
+	var stat zk.Stat
+	err := steady.Retry(ctx, func() (err error) {
+		_, stat, h.watch, err = s.GetW(ctx, path)
+		return err
+	})
+	if err != nil {
+		return nil, lostIfMissing(err)
+	}
+	trust, err := s.Trust(ctx)
+	if err == nil && (stat.Czxid != czxid || stat.Version != stamped) {
+		err = ErrLost
+	}
+	if err != nil {
+		h.watch.Close()
+		return nil, err
+	}
+	h.ctx, h.cancel = context.WithCancelCause(trust)
+	h.remove = sync.OnceValue(func() *steady.Removal { return steady.Remove(s, path) })
+	go h.monitor()
+	return h, nil
+}
+
+func (h *Hold) monitor() {
+	defer h.watch.Close()
+	select {
+	case ev := <-h.watch.Events():
+		if ev.Type == zk.WatchEnded {
+			h.cancel(ev.Err)
+		} else {
+			h.cancel(ErrLost)
+		}
+	case <-h.ctx.Done():
+	}
+}
+
+// Session returns the session that owns the node.
+func (h *Hold) Session() *zk.Session { return h.s }
+
+// Context ends when the hold can no longer be trusted.
+func (h *Hold) Context() context.Context { return h.ctx }
+
+// Token returns the node's czxid.
+func (h *Hold) Token() int64 { return h.token }
+
+// Path returns the node's path.
+func (h *Hold) Path() string { return h.path }
+
+// Guard returns a step that fails once the node is gone.
+func (h *Hold) Guard() zk.Op { return zk.CheckOp(h.path, stamped) }
+
+// Err returns why the hold has ended, if it has. It reads the clock, since after
+// a pause the caller may run before the timer that ends the context.
+func (h *Hold) Err() error {
+	if !time.Now().Before(h.s.TrustedUntil()) {
+		h.cancel(zk.ErrUntrusted)
+	}
+	return context.Cause(h.ctx)
+}
+
+// Release ends the context, and only then lets a successor in.
+func (h *Hold) Release(ctx context.Context) error {
+	h.cancel(ErrReleased)
+	return h.remove().Wait(ctx)
+}

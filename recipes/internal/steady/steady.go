@@ -1,0 +1,109 @@
+// Package steady has what every recipe needs to carry on through lost
+// connections and expired sessions.
+package steady
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/paddock-zk/paddock/zk"
+)
+
+const (
+	minPause = 5 * time.Millisecond
+	maxPause = time.Second
+)
+
+// Join returns the path of a child. It cleans nothing, so that the client
+// refuses a malformed dir.
+func Join(dir, name string) string {
+	switch dir {
+	case "":
+		return name
+	case "/":
+		return dir + name
+	}
+	return dir + "/" + name
+}
+
+// Transient reports whether a call may work if it is repeated in the same session.
+func Transient(err error) bool {
+	return errors.Is(err, zk.ErrConnectionLost) || errors.Is(err, zk.ErrSessionMoved) ||
+		errors.Is(err, zk.ErrThrottled) || errors.Is(err, zk.ErrNoServer)
+}
+
+// Ended returns why ctx has ended, matching both its error and its cause.
+func Ended(ctx context.Context) error {
+	err, cause := ctx.Err(), context.Cause(ctx)
+	if errors.Is(cause, err) {
+		return cause
+	}
+	return fmt.Errorf("%w: %w", err, cause)
+}
+
+// Pause waits before another try, for a random time that grows with the number
+// of tries that have failed.
+func Pause(ctx context.Context, failed int) error {
+	limit := min(minPause<<min(failed, 10), maxPause)
+	timer := time.NewTimer(limit/2 + rand.N(limit/2))
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return nil
+	case <-ctx.Done():
+		return Ended(ctx)
+	}
+}
+
+// Retry runs step, which must be safe to repeat, until it succeeds or fails for good.
+func Retry(ctx context.Context, step func() error) error {
+	for failed := 0; ; failed++ {
+		if err := step(); !Transient(err) {
+			return err
+		}
+		if err := Pause(ctx, failed); err != nil {
+			return err
+		}
+	}
+}
+
+// InSession is Retry for a step that rests on one session. If that expires and
+// c has another, the step starts again there.
+func InSession(ctx context.Context, c *zk.Client, step func(*zk.Session) error) error {
+	for {
+		err := Retry(ctx, func() error {
+			s, err := c.Session(ctx)
+			if err != nil {
+				return err
+			}
+			return step(s)
+		})
+		if !errors.Is(err, zk.ErrSessionExpired) || c.Err() != nil || ctx.Err() != nil {
+			return err
+		}
+	}
+}
+
+// Await waits for a one-shot watch's change, and leaves no watch behind.
+func Await(ctx context.Context, w *zk.Watch) error {
+	defer w.Close()
+	select {
+	case ev := <-w.Events():
+		return ev.Err
+	case <-ctx.Done():
+		return Ended(ctx)
+	}
+}
+
+// Ignore returns err, unless it is one of the expected.
+func Ignore(err error, expected ...error) error {
+	for _, e := range expected {
+		if errors.Is(err, e) {
+			return nil
+		}
+	}
+	return err
+}

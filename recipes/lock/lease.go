@@ -1,0 +1,54 @@
+package lock
+
+import (
+	"context"
+
+	"github.com/paddock-zk/paddock/recipes/internal/line"
+	"github.com/paddock-zk/paddock/zk"
+)
+
+// Why a lease ends. The other causes are [zk.ErrUntrusted],
+// [zk.ErrSessionExpired], [zk.ErrAuthFailed] and [zk.ErrClosed].
+var (
+	ErrLost     = line.ErrLost // somebody else deleted or set the holder's node
+	ErrReleased = line.ErrReleased
+)
+
+// A Lease is possession of a lock. It is safe for concurrent use.
+//
+// Always release it, even after its context has ended: if the session lives on,
+// the lock waits for its holder to say that it has stopped.
+type Lease line.Hold
+
+func (l *Lease) hold() *line.Hold { return (*line.Hold)(l) }
+
+// Context returns a context that ends when the lock can no longer be trusted,
+// with the reason as its cause. It outlasts a brief reconnect, and ends before
+// a server can expire the session and let a successor in.
+//
+// A process that is paused learns that late, and a write on its way may land
+// later still. Only [Lease.Guard] and [Lease.Token] stop those.
+func (l *Lease) Context() context.Context { return l.hold().Context() }
+
+// Err returns nil while the lease can be trusted, and then the context's cause.
+// It reads the clock, and so is right at once in a process that was paused.
+func (l *Lease) Err() error { return l.hold().Err() }
+
+// Token returns a fencing token: a number greater than that of every earlier
+// lease that this one excludes, even if the lock's path was deleted in between.
+// A store that remembers the greatest it has seen can refuse a former holder.
+func (l *Lease) Token() int64 { return l.hold().Token() }
+
+// Guard returns a step that makes a multi fail once the lock is lost, with
+// [zk.ErrNoNode] or [zk.ErrBadVersion]. Use it on a client with the same root as
+// the one that acquired the lock.
+func (l *Lease) Guard() zk.Op { return l.hold().Guard() }
+
+// Path returns the path of the holder's node.
+func (l *Lease) Path() string { return l.hold().Path() }
+
+// Release ends the lease's context and then gives up the lock. It waits for
+// that only while the client is connected and ctx lasts, and otherwise leaves it
+// to finish in the background. It fails only if a server refuses the delete,
+// and may be called again.
+func (l *Lease) Release(ctx context.Context) error { return l.hold().Release(ctx) }
