@@ -67,10 +67,12 @@ func (k kdcs) login(ctx context.Context, client principal, keys *keytab.Keytab) 
 	if err != nil {
 		return ticket{}, err
 	}
-	keys, request.ReqBody.EType = newestKeys(keys)
-	if len(request.ReqBody.EType) == 0 {
+	keys, held := newestKeys(keys)
+	if len(held) == 0 {
 		return ticket{}, errors.New("the keytab has no AES key")
 	}
+	// The KDC answers with the first type that it can, and may pick any for the session key.
+	request.ReqBody.EType = append(held, slices.DeleteFunc(ciphers(), func(c int32) bool { return slices.Contains(held, c) })...)
 	answer, err := k.ask(ctx, client.realm, &request)
 	if refusal, ok := errors.AsType[messages.KRBError](err); ok && refusal.ErrorCode == errorcode.KDC_ERR_PREAUTH_REQUIRED {
 		if err := preauthenticate(&request, refusal, keys); err != nil {

@@ -9,7 +9,7 @@ import (
 )
 
 // jvmFlags favour a quick start over peak speed, and keep the JVM from asking DNS.
-const jvmFlags = "-Xmx384m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -Djdk.net.hosts.file=/etc/hosts"
+const jvmFlags = "-Xmx384m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -Dfile.encoding=UTF-8 -Djava.net.preferIPv4Stack=true -Djdk.net.hosts.file=/etc/hosts"
 
 func jars(t testing.TB, debianPackage string, names ...string) (paths []string) {
 	t.Helper()
@@ -74,6 +74,7 @@ func CompileC(t testing.TB, sources ...string) Program {
 func Kazoo(t testing.TB, script string) Program {
 	t.Helper()
 	needFile(t, "/usr/lib/python3/dist-packages/kazoo", "python3-kazoo")
+	needFile(t, "/usr/lib/python3/dist-packages/puresasl", "python3-pure-sasl")
 	return Program{Args: []string{needFile(t, "/usr/bin/python3", "python3"), "-u", "-B", script}}
 }
 

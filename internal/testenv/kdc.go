@@ -3,37 +3,44 @@ package testenv
 import (
 	"fmt"
 	"net"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
 )
 
-// Realm is the realm of every KDC.
+// Realm is the realm that StartKDC starts.
 const Realm = "PADDOCK.TEST"
 
 // KDC is MIT's Kerberos key distribution centre, on loopback.
 type KDC struct {
 	ConfigFile string // a krb5.conf that points at it
 
-	dir  string
-	proc *Process
+	realm string
+	dir   string
+	proc  *Process
 
 	mu      sync.Mutex
 	keytabs map[string]string
 }
 
-// One file serves as both krb5.conf and kdc.conf.
+// One file serves as both krb5.conf and kdc.conf. Realms are appended to it.
 const kerberosConfig = `[libdefaults]
-  default_realm = {realm}
+  default_realm = ` + Realm + `
   dns_lookup_kdc = false
   dns_lookup_realm = false
   dns_canonicalize_hostname = false
   rdns = false
   udp_preference_limit = 1
 
+[logging]
+  default = STDERR
+
 [realms]
-  {realm} = {
+`
+
+const realmConfig = `  {realm} = {
     kdc = {addr}
     kdc_listen = {addr}
     kdc_tcp_listen = {addr}
@@ -41,19 +48,36 @@ const kerberosConfig = `[libdefaults]
     key_stash_file = {dir}/stash
     max_renewable_life = 7d
   }
-
-[logging]
-  default = STDERR
 `
 
 // StartKDC starts a KDC with an empty realm.
 func StartKDC(t testing.TB) *KDC {
 	t.Helper()
-	addr, dir := FreeAddr(t), t.TempDir()
-	config := strings.NewReplacer("{realm}", Realm, "{addr}", addr, "{dir}", dir).Replace(kerberosConfig)
-	k := &KDC{ConfigFile: WriteFile(t, "krb5.conf", config), dir: dir, keytabs: map[string]string{}}
-	k.program(t, "kdb5_util", "krb5-kdc").Run(t, "create", "-s", "-P", "test-master-key")
-	k.proc = k.program(t, "krb5kdc", "krb5-kdc").Start(t, "-n")
+	return startRealm(t, Realm, WriteFile(t, "krb5.conf", kerberosConfig))
+}
+
+// StartTrusted starts another realm, whose users can get tickets for k's
+// services. It shares k's ConfigFile.
+func (k *KDC) StartTrusted(t testing.TB, realm string) *KDC {
+	t.Helper()
+	other := startRealm(t, realm, k.ConfigFile)
+	for _, side := range []*KDC{k, other} {
+		side.Admin(t, "addprinc", "-pw", "test-trust-key", "krbtgt/"+k.realm+"@"+realm)
+	}
+	return other
+}
+
+func startRealm(t testing.TB, realm, configFile string) *KDC {
+	t.Helper()
+	k := &KDC{ConfigFile: configFile, realm: realm, dir: t.TempDir(), keytabs: map[string]string{}}
+	addr := FreeAddr(t)
+	config, err := os.ReadFile(configFile)
+	check(t, err)
+	config = append(config, strings.NewReplacer("{realm}", realm, "{addr}", addr, "{dir}", k.dir).Replace(realmConfig)...)
+	check(t, os.WriteFile(configFile, config, 0o600))
+
+	k.program(t, "kdb5_util", "krb5-kdc").Run(t, "-r", realm, "create", "-s", "-P", "test-master-key")
+	k.proc = k.program(t, "krb5kdc", "krb5-kdc").Start(t, "-r", realm, "-n")
 	Eventually(t, "the KDC", func() bool {
 		if k.proc.exited() {
 			t.Fatal("the KDC ended")
@@ -77,7 +101,7 @@ func (k *KDC) Env() []string {
 // Admin runs one kadmin command, such as "modprinc", "-maxlife", "5s", "alice".
 func (k *KDC) Admin(t testing.TB, command ...string) string {
 	t.Helper()
-	return k.program(t, "kadmin.local", "krb5-admin-server").Run(t, append([]string{"-p", "admin"}, command...)...)
+	return k.program(t, "kadmin.local", "krb5-admin-server").Run(t, append([]string{"-r", k.realm, "-p", "admin"}, command...)...)
 }
 
 // Keytab returns the path of the keytab of a principal, given without its
@@ -101,7 +125,7 @@ func (k *KDC) TicketCache(t testing.TB, principal string, flags ...string) strin
 	path := filepath.Join(t.TempDir(), "krb5cc")
 	kinit := k.program(t, "kinit", "krb5-user")
 	kinit.Args = append(kinit.Args, flags...)
-	kinit.Run(t, "-k", "-t", k.Keytab(t, principal), "-c", "FILE:"+path, principal)
+	kinit.Run(t, "-k", "-t", k.Keytab(t, principal), "-c", "FILE:"+path, principal+"@"+k.realm)
 	return path
 }
 
@@ -110,7 +134,7 @@ func (k *KDC) TicketCache(t testing.TB, principal string, flags ...string) strin
 func (k *KDC) LoginModule(t testing.TB, principal string) string {
 	t.Helper()
 	return fmt.Sprintf("com.sun.security.auth.module.Krb5LoginModule required useKeyTab=true storeKey=true useTicketCache=false keyTab=%q principal=%q",
-		k.Keytab(t, principal), principal+"@"+Realm)
+		k.Keytab(t, principal), principal+"@"+k.realm)
 }
 
 // Freeze suspends the KDC, so that it accepts connections and never answers.
