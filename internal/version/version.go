@@ -2,8 +2,9 @@
 package version
 
 import (
+	"os"
 	"runtime/debug"
-	"strings"
+	"time"
 )
 
 const (
@@ -17,21 +18,32 @@ const (
 // features by the number that it starts with, so that is Protocol.
 func Server() string { return Protocol + "-paddock-" + Paddock }
 
-// Commit returns the revision that the program was built from and that
-// revision's time, in RFC 3339. Both are empty if the build did not record them,
-// or if the program is not Paddock's own but one that embeds it.
-func Commit() (revision, time string) {
-	info, ok := debug.ReadBuildInfo()
-	if !ok || !strings.HasSuffix(info.Path, "/cmd/paddock") {
-		return "", ""
+// Banner is Server with the date of the build, which monitors expect after it.
+func Banner() string {
+	at, err := built()
+	if err != nil {
+		return Server()
 	}
-	for _, setting := range info.Settings {
-		switch setting.Key {
-		case "vcs.revision":
-			revision = setting.Value
-		case "vcs.time":
-			time = setting.Value
+	return Server() + ", built on " + at.UTC().Format("2006-01-02 15:04 MST")
+}
+
+// built dates the program by its commit, as reproducible builds do, or by its
+// file when it was built outside a checkout.
+func built() (time.Time, error) {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, setting := range info.Settings {
+			if setting.Key == "vcs.time" {
+				return time.Parse(time.RFC3339, setting.Value)
+			}
 		}
 	}
-	return revision, time
+	path, err := os.Executable()
+	if err != nil {
+		return time.Time{}, err
+	}
+	file, err := os.Stat(path)
+	if err != nil {
+		return time.Time{}, err
+	}
+	return file.ModTime(), nil
 }
