@@ -228,7 +228,7 @@ func TestBadKeytabsAreNamedAndNotQuoted(t *testing.T) {
 
 	data, err := os.ReadFile(r.path)
 	r.check(err)
-	for size := range len(data) {
+	for size := range data {
 		r.check(os.WriteFile(r.path, data[:size], 0o600))
 		if _, err := NewService(ServiceConfig{Keytab: r.path}); err == nil || strings.Contains(err.Error(), "zk1") {
 			t.Errorf("cut to %d bytes: error %q", size, err)

@@ -72,7 +72,7 @@ func (k kdcs) login(ctx context.Context, client principal, keys *keytab.Keytab) 
 		return ticket{}, errors.New("the keytab has no AES key")
 	}
 	// The KDC answers with the first type that it can, and may pick any for the session key.
-	request.ReqBody.EType = append(held, slices.DeleteFunc(ciphers(), func(c int32) bool { return slices.Contains(held, c) })...)
+	request.ReqBody.EType = slices.Concat(held, slices.DeleteFunc(ciphers(), func(c int32) bool { return slices.Contains(held, c) }))
 	answer, err := k.ask(ctx, client.realm, &request)
 	if refusal, ok := errors.AsType[messages.KRBError](err); ok && refusal.ErrorCode == errorcode.KDC_ERR_PREAUTH_REQUIRED {
 		if err := preauthenticate(&request, refusal, keys); err != nil {

@@ -112,9 +112,8 @@ func (s *Source) checkClientHost(ctx context.Context, cert *x509.Certificate, fr
 }
 
 // ClientConfig returns a configuration for dialing. It follows the key store,
-// but holds the authorities of this moment: call it for each connection.
-// (A callback could not check them instead, as it is not told an IP address
-// that was dialed.)
+// and stops trusting an authority that is removed. To trust one that was added,
+// call it again: only crypto/tls can check a dialed IP address, and it takes a fixed pool.
 func (s *Source) ClientConfig() *tls.Config {
 	config := s.base.Clone()
 	config.RootCAs = s.trust()
@@ -123,13 +122,11 @@ func (s *Source) ClientConfig() *tls.Config {
 		fit := slices.IndexFunc(keys, func(key tls.Certificate) bool { return request.SupportsCertificate(&key) == nil })
 		return &keys[max(fit, 0)], nil
 	}
-	if s.skipHost {
-		config.InsecureSkipVerify = true // the chain is still checked, here:
-		config.VerifyConnection = func(state tls.ConnectionState) error {
-			options := x509.VerifyOptions{Roots: s.trust(), Intermediates: pool(state.PeerCertificates[1:])}
-			_, err := state.PeerCertificates[0].Verify(options)
-			return err
-		}
+	config.InsecureSkipVerify = s.skipHost // the chain is still checked, here:
+	config.VerifyConnection = func(state tls.ConnectionState) error {
+		options := x509.VerifyOptions{Roots: s.trust(), Intermediates: pool(state.PeerCertificates[1:])}
+		_, err := state.PeerCertificates[0].Verify(options)
+		return err
 	}
 	return config
 }

@@ -139,8 +139,11 @@ func TestStoresChangeWithoutARestart(t *testing.T) {
 		t.Errorf("%d warnings for two bad changes:\n%s", n, &log)
 	}
 
-	write(server.KeyStore, second)
+	held := dialing.ClientConfig()
 	write(client.TrustStore, read(t, next.File))
+	_, err := handshake(t, accepting, held)
+	wantError(t, err, "unknown authority")
+	write(server.KeyStore, second)
 	serves("second")
 	write(server.TrustStore, read(t, next.File))
 	serves("")
