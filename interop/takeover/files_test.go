@@ -1,0 +1,129 @@
+package takeover
+
+import (
+	"bytes"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/paddock-zk/paddock/internal/apachedata"
+	"github.com/paddock-zk/paddock/internal/testenv"
+	"github.com/paddock-zk/paddock/internal/wire"
+)
+
+var update = flag.Bool("update", false, "have Apache write the fixtures of internal/apachedata again")
+
+var withTTL = apachedata.Options{ExtendedTypes: true}
+
+// written has Apache write a folder under load, kills it, and returns a client that saw the last state.
+func written(t *testing.T, compression string, snapCount, rounds, perRound int) (*testenv.Server, *client, map[string]view) {
+	t.Helper()
+	s := testenv.Start(t, testenv.Apache, testenv.SuperUser(),
+		testenv.Property("znode.container.checkIntervalMs", "3600000"),
+		testenv.Config("extendedTypesEnabled=true", "forceSync=no", "preAllocSize=16",
+			fmt.Sprint("snapCount=", snapCount), "snapshot.compression.method="+compression))
+	churn(t, s, 1, rounds, perRound)
+	c := connect(t, s)
+	want := c.tree()
+	s.Kill()
+	return s, c, want
+}
+
+func views(data *apachedata.Data) map[string]view {
+	children := map[string]int32{"/": -1} // the root is its own path.Dir
+	for n := range data.Nodes() {
+		children[path.Dir(n.Path)]++
+	}
+	nodes := map[string]view{}
+	for n := range data.Nodes() {
+		nodes[n.Path] = view{n.Data, n.ACL, wire.Stat{
+			Czxid: n.Czxid, Mzxid: n.Mzxid, Pzxid: n.Pzxid, Ctime: n.Ctime, Mtime: n.Mtime,
+			Version: n.Version, Cversion: 2*n.Creates - children[n.Path], Aversion: n.Aversion,
+			EphemeralOwner: n.Owner, DataLength: int32(len(n.Data)), NumChildren: children[n.Path],
+		}}
+	}
+	delete(nodes, "/zookeeper/config")
+	return nodes
+}
+
+func snapshots(t *testing.T, dataDir string) []string {
+	t.Helper()
+	files, err := filepath.Glob(filepath.Join(dataDir, "version-2", "snapshot.*"))
+	check(t, err)
+	return files
+}
+
+// alone returns a data folder that holds only this snapshot.
+func alone(t *testing.T, snapshot string) string {
+	t.Helper()
+	dir := t.TempDir()
+	check(t, os.Mkdir(filepath.Join(dir, "version-2"), 0o700))
+	check(t, os.Link(snapshot, filepath.Join(dir, "version-2", filepath.Base(snapshot))))
+	return dir
+}
+
+// isFuzzy reports whether a snapshot holds writes later than its name.
+func isFuzzy(t *testing.T, snapshot, logDir string) bool {
+	t.Helper()
+	dir := alone(t, snapshot)
+	_, errWithout := apachedata.Load(dir, "", withTTL)
+	data, err := apachedata.Load(dir, logDir, withTTL)
+	return errWithout != nil && err == nil && data.Snapshot != ""
+}
+
+func TestEverySnapshotReplaysToWhatApacheServed(t *testing.T) {
+	for _, compression := range []string{"", "gz", "snappy"} {
+		t.Run("compression="+compression, func(t *testing.T) {
+			s, c, want := written(t, compression, 200, 12, 500)
+			fuzzy := 0
+			for _, snapshot := range snapshots(t, s.DataDir) {
+				data, err := apachedata.Load(alone(t, snapshot), s.DataDir, withTTL)
+				check(t, err)
+				sameTree(t, views(data), want)
+				if data.Zxid != c.lastZxid || !data.Verified || len(data.Sessions) != 3 {
+					t.Fatalf("from %s: zxid %#x (want %#x), verified %t, %d sessions", snapshot, data.Zxid, c.lastZxid, data.Verified, len(data.Sessions))
+				}
+				if last := data.Sessions[2]; last.ID != c.Session.SessionID || last.Timeout != c.Session.Timeout || !bytes.Equal(last.Password[:], c.Session.Password) {
+					t.Fatalf("the last session is %+v, and Apache gave %+v", last, c.Session)
+				}
+				if isFuzzy(t, snapshot, s.DataDir) {
+					fuzzy++
+				}
+			}
+			t.Logf("%d nodes; %d of %d snapshots were fuzzy", len(want), fuzzy, len(snapshots(t, s.DataDir)))
+			if fuzzy == 0 {
+				t.Error("no snapshot overlapped a write, so replay was not put to the test")
+			}
+		})
+	}
+}
+
+func TestWriteFixtures(t *testing.T) {
+	if !*update {
+		t.Skip("run with -update to write them")
+	}
+	for name, compression := range map[string]string{"plain": "", "gzip": "gz", "snappy": "snappy"} {
+		s, c, tree := written(t, compression, 100, 4, 100)
+		dir := filepath.Join("..", "..", "internal", "apachedata", "testdata", name)
+		check(t, os.RemoveAll(dir))
+		check(t, os.CopyFS(filepath.Join(dir, "version-2"), os.DirFS(filepath.Join(s.DataDir, "version-2"))))
+		if !slices.ContainsFunc(snapshots(t, s.DataDir), func(f string) bool { return isFuzzy(t, f, s.DataDir) }) {
+			t.Errorf("%s has no fuzzy snapshot: run this again", name)
+		}
+		logs, err := filepath.Glob(filepath.Join(dir, "version-2", "log.*"))
+		check(t, err)
+		for _, log := range logs { // keep a little of the padding
+			b, err := os.ReadFile(log)
+			check(t, err)
+			check(t, os.Truncate(log, int64(len(bytes.TrimRight(b, "\x00"))+256)))
+		}
+		served, err := json.Marshal(map[string]any{"Zxid": c.lastZxid, "Session": c.Session, "Tree": tree})
+		check(t, err)
+		check(t, os.WriteFile(filepath.Join(dir, "served.json"), served, 0o600))
+	}
+}
