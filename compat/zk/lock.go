@@ -1,0 +1,228 @@
+package zk
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	native "github.com/paddock-zk/paddock/zk"
+)
+
+// retryPause spaces the tries of a call that must outlast an outage.
+const retryPause = 50 * time.Millisecond
+
+// A Lock is a mutex between sessions. Its holder has to follow the Conn's events:
+// from StateDisconnected on, the lock may pass to another. Package recipes/lock
+// has one that says so itself.
+type Lock struct {
+	conn *Conn
+	path string
+	acl  []ACL
+
+	mu   sync.Mutex
+	held *claim
+}
+
+// NewLock returns a lock, not yet held, whose contenders queue under path.
+// The nodes that it makes, missing parents among them, get acl.
+func NewLock(c *Conn, path string, acl []ACL) *Lock { return &Lock{conn: c, path: path, acl: acl} }
+
+// Lock is LockWithData with no data.
+func (l *Lock) Lock() error { return l.LockWithData([]byte{}) }
+
+// LockWithData waits until it holds the lock, with data in its node. It waits on
+// through an outage as long as the session lasts. If it fails, its node is removed.
+func (l *Lock) LockWithData(data []byte) error {
+	l.mu.Lock()
+	holding := l.held != nil && l.held.session.Err() == nil
+	l.mu.Unlock()
+	if holding {
+		return ErrDeadlock
+	}
+	for {
+		mine, err := l.enqueue(data)
+		if err != nil {
+			return l.conn.translate(err)
+		}
+		switch err := mine.awaitTurn(); {
+		case err == nil:
+			l.mu.Lock()
+			l.held = mine
+			l.mu.Unlock()
+			return nil
+		case errors.Is(err, native.ErrClosed):
+			return ErrClosing
+		case !errors.Is(err, errDisplaced):
+			_ = mine.release() // err says more
+			return l.conn.translate(err)
+		}
+	}
+}
+
+// Unlock releases the lock. That succeeds after the session has expired, and
+// during an outage too: the node is then deleted once a server is back.
+func (l *Lock) Unlock() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.held == nil {
+		return ErrNotLocked
+	}
+	if err := l.held.release(); err != nil {
+		return l.conn.translate(err)
+	}
+	l.held = nil
+	return nil
+}
+
+func (l *Lock) enqueue(data []byte) (*claim, error) {
+	ctx, client := context.Background(), l.conn.client
+	// Session would wait for ever for a first server, where a call fails.
+	if client.Status().SessionID == 0 {
+		if err := client.Sync(ctx, "/"); err != nil {
+			return nil, err
+		}
+	}
+	session, err := client.Session(ctx)
+	if err != nil {
+		return nil, err
+	}
+	opts := append(protectedOptions(l.acl), native.WithParents(withACL(l.acl)))
+	node, _, err := session.Create(ctx, l.path+"/lock-", data, opts...)
+	if err != nil {
+		return nil, err
+	}
+	return &claim{session: session, dir: l.path, name: path.Base(node)}, nil
+}
+
+// A claim is a node in a lock's queue. It means nothing outside its session.
+type claim struct {
+	session   *native.Session
+	dir, name string
+}
+
+var errDisplaced = errors.New("the node was deleted while it waited")
+
+func (c *claim) awaitTurn() error {
+	ctx := context.Background()
+	for {
+		before, err := c.predecessor(ctx)
+		if err == nil && before == "" {
+			return nil
+		}
+		var w *native.Watch
+		if err == nil {
+			_, _, w, err = c.session.GetW(ctx, c.dir+"/"+before)
+		}
+		switch {
+		case err == nil:
+			<-w.Events() // if the session has ended, the next call says so
+		case transient(err):
+			c.pause()
+		case !errors.Is(err, native.ErrNoNode):
+			return err
+		}
+	}
+}
+
+// predecessor returns the name just ahead of c in the queue, or "" if it is first.
+func (c *claim) predecessor(ctx context.Context) (string, error) {
+	names, _, err := c.session.Children(ctx, c.dir)
+	if err != nil && !errors.Is(err, native.ErrNoNode) {
+		return "", err
+	}
+	queue, numbered := contenders(names)
+	if !numbered {
+		if queue, err = c.rankByCreation(ctx, queue); err != nil {
+			return "", err
+		}
+	}
+	slices.SortFunc(queue, func(a, b contender) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.name, b.name)) })
+	switch i := slices.IndexFunc(queue, func(other contender) bool { return other.name == c.name }); i {
+	case -1:
+		return "", errDisplaced
+	case 0:
+		return "", nil
+	default:
+		return queue[i-1].name, nil
+	}
+}
+
+type contender struct {
+	name string
+	rank int64
+}
+
+// contenderName matches the nodes of this Lock, go-zookeeper, Curator and kazoo.
+var contenderName = regexp.MustCompile(`(?:lock-|__)(-?\d{9,10})$`)
+
+// contenders picks the lock nodes out of names. It reports whether their numbers
+// give their order: once a parent's counter runs out they repeat or go negative.
+func contenders(names []string) (queue []contender, numbered bool) {
+	numbered = true
+	for _, name := range names {
+		if match := contenderName.FindStringSubmatch(name); match != nil {
+			n, _ := strconv.ParseInt(match[1], 10, 64) // ten digits always fit
+			queue = append(queue, contender{name, n})
+			numbered = numbered && n >= 0 && n < math.MaxInt32
+		}
+	}
+	return queue, numbered
+}
+
+func (c *claim) rankByCreation(ctx context.Context, queue []contender) (ranked []contender, err error) {
+	stats := make([]*native.Future[native.ExistsResult], len(queue))
+	for i, other := range queue {
+		stats[i] = c.session.ExistsAsync(ctx, c.dir+"/"+other.name, nil)
+	}
+	for i, other := range queue {
+		r, err := stats[i].Wait()
+		if err != nil {
+			return nil, err
+		}
+		if r.Exists {
+			ranked = append(ranked, contender{other.name, r.Stat.Czxid})
+		}
+	}
+	return ranked, nil
+}
+
+// release deletes the node. During an outage a goroutine goes on trying, until
+// it succeeds or the session ends.
+func (c *claim) release() error {
+	err := c.delete()
+	if transient(err) {
+		go func() {
+			for c.pause(); transient(c.delete()); {
+				c.pause()
+			}
+		}()
+		return nil
+	}
+	return err
+}
+
+func (c *claim) delete() error {
+	err := c.session.Delete(context.Background(), c.dir+"/"+c.name, native.AnyVersion)
+	if errors.Is(err, native.ErrNoNode) || errors.Is(err, native.ErrSessionExpired) {
+		return nil
+	}
+	return err
+}
+
+func (c *claim) pause() {
+	select {
+	case <-time.After(retryPause):
+	case <-c.session.Context().Done():
+	}
+}
+
+func transient(err error) bool {
+	return errors.Is(err, native.ErrConnectionLost) || errors.Is(err, native.ErrNoServer) || errors.Is(err, native.ErrThrottled)
+}
