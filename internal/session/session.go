@@ -186,8 +186,12 @@ func (c *Core) End(cause error) {
 	c.clock = clock{timeout: c.cfg.Timeout}
 }
 
-// EndWatchers ends every watcher.
-func (c *Core) EndWatchers(cause error) { c.watches.end(cause, func(*Watcher) bool { return true }) }
+// EndWatchers ends every watcher of a client that is stopping. The server's
+// watches are left to go with the connection.
+func (c *Core) EndWatchers(cause error) {
+	c.watches.end(cause, func(*Watcher) bool { return true })
+	c.watches.surplus = nil
+}
 
 // Close asks the server to end the session, behind the calls already queued.
 // The caller submits nothing more; Receive returns ErrClosed when it is done.

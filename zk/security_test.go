@@ -1,0 +1,130 @@
+package zk_test
+
+import (
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"net"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/wire"
+	"github.com/paddock-zk/paddock/zk"
+)
+
+// oneStep is a SASL mechanism that sends the host's name and accepts any answer.
+type oneStep struct{ startErr error }
+
+func (m oneStep) Start(_ context.Context, host string) (zk.SASLExchange, error) {
+	return &oneStepExchange{host: host}, m.startErr
+}
+
+type oneStepExchange struct {
+	host string
+	sent bool
+}
+
+func (x *oneStepExchange) Step([]byte) (_ []byte, done bool, _ error) {
+	done, x.sent = x.sent, true
+	return []byte(x.host), done, nil
+}
+
+func TestAFailureToAuthenticateIsFinal(t *testing.T) {
+	for name, tc := range map[string]struct {
+		option zk.Option
+		server func(*peer)
+		says   string
+	}{
+		"SASL refused":       {zk.WithSASL(oneStep{}), func(p *peer) { p.expect(wire.OpSASL).refuse(wire.AuthFailed) }, "SASL: a:2181 refused"},
+		"server has no SASL": {zk.WithSASL(zk.DigestMD5("ann", "x")), func(p *peer) { p.expect(wire.OpSASL).ok() }, "SASL"},
+		"no login":           {zk.WithSASL(oneStep{errors.New("no ticket")}), func(*peer) {}, "no ticket"},
+		"credential":         {zk.WithAuth("token", nil), func(p *peer) { p.expect(wire.OpAuth).refuse(wire.AuthFailed) }, `scheme "token"`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			script(t, func(w *world) {
+				c := w.client("a", tc.option)
+				write := w.set(c, "/a")
+				p := w.accept().grant(1)
+				tc.server(p)
+				err := next(w, write)
+				w.fails(err, zk.ErrAuthFailed, zk.NotSent)
+				mentions(w, err, tc.says)
+				time.Sleep(time.Minute)
+				p.expectNothing()
+				equal(w, len(w.arrived), 0)
+				equal(w, c.Status().State, zk.StateAuthFailed)
+			})
+		})
+	}
+}
+
+func TestSASLThatIsInterruptedRunsAgain(t *testing.T) {
+	script(t, func(w *world) {
+		w.up("127.0.0.11:2181")
+		resolver := resolverFunc(func(context.Context, string) ([]string, error) { return []string{"127.0.0.11"}, nil })
+		c := w.client("zk.test", zk.WithSASL(oneStep{}), zk.WithResolver(resolver))
+		p := w.accept().grant(1)
+		p.expect(wire.OpSASL)
+		p.hangUp()
+		token := w.accept().grant(1).expect(wire.OpSASL)
+		equal(w, string(token.Data), "zk.test")
+		token.ok()
+		must(c.Session(w.ctx))
+
+		c = w.client("a", zk.WithSASL(oneStep{&net.DNSError{Err: "the KDC is away"}}))
+		w.accept().grant(2)
+		w.accept()
+		w.succeeds(c.Err())
+	})
+}
+
+func TestNoSecretIsPrintedOrLogged(t *testing.T) {
+	const secret = "hunter2"
+	script(t, func(w *world) {
+		var d diary
+		mechanism := zk.DigestMD5("ann", secret)
+		opts := []zk.Option{d.logger(), zk.WithHook(&d), zk.WithDigest("ann", secret), zk.WithResume(1, []byte(password))}
+		c, p := w.connected(opts...)
+		p.expect(wire.OpAuth).ok()
+		s := must(c.Session(w.ctx))
+		f := c.AddAuthAsync(w.ctx, "digest", []byte("bob:"+secret), nil)
+		p.expect(wire.OpAuth).refuse(wire.AuthFailed)
+		p.hangUp()
+		w.accept().grant(1).expect(wire.OpAuth).refuse(wire.AuthFailed)
+		<-s.Context().Done()
+
+		for _, v := range []any{c, *c, s, *s, f, errOf(f), c.Err(), c.Status(), mechanism, opts} {
+			for _, verb := range []string{"%v", "%+v", "%#v", "%s", "%q", "%x"} {
+				d.add(fmt.Sprintf(verb, v))
+			}
+		}
+		text := strings.Join(d.read(), "\n")
+		equal(w, strings.Contains(text, "zk: auth-failed"), true)
+		for _, s := range []string{secret, password} {
+			decimal := strings.Trim(fmt.Sprint([]byte(s)), "[]")
+			for _, form := range []string{s, hex.EncodeToString([]byte(s)), decimal} {
+				if strings.Contains(text, form) {
+					w.Errorf("%q shows as %q", s, form)
+				}
+			}
+		}
+	})
+}
+
+func TestLinksOnlyTheStandardLibraryAndThisModule(t *testing.T) {
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", ".").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	const module = "github.com/paddock-zk/paddock/"
+	paths := strings.Fields(string(out))
+	equal(t, paths[len(paths)-1], module+"zk")
+	for _, path := range paths[:len(paths)-1] {
+		if !strings.HasPrefix(path, module+"internal/") {
+			t.Errorf("zk links %s", path)
+		}
+	}
+}
