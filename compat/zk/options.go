@@ -44,7 +44,7 @@ func WithMaxBufferSize(maxBufferSize int) connOption {
 	if maxBufferSize <= 0 {
 		maxBufferSize = math.MaxInt32
 	}
-	return WithNativeOptions(native.WithMaxReplySize(min(maxBufferSize, math.MaxInt32)))
+	return WithNativeOptions(native.WithMaxReplySize(usableSize(maxBufferSize)))
 }
 
 // WithMaxConnBufferSize refuses a request that has more bytes than this. It
@@ -53,8 +53,11 @@ func WithMaxConnBufferSize(maxBufferSize int) connOption {
 	if maxBufferSize <= 0 {
 		return WithNativeOptions()
 	}
-	return WithNativeOptions(native.WithMaxRequestSize(min(maxBufferSize, math.MaxInt32)))
+	return WithNativeOptions(native.WithMaxRequestSize(usableSize(maxBufferSize)))
 }
+
+// usableSize brings a limit within what the native client accepts.
+func usableSize(bytes int) int { return min(max(bytes, 1024), math.MaxInt32) }
 
 // An EventCallback hears every [Event], one at a time and in order.
 type EventCallback func(Event)

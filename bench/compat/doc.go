@@ -1,0 +1,4 @@
+// Package compat holds the tests that compare compat/zk with
+// github.com/go-zookeeper/zk: in their APIs, in their behaviour against Apache
+// ZooKeeper and Paddock, and as rivals for one lock.
+package compat
