@@ -51,4 +51,4 @@ func (l *Lease) Path() string { return l.hold().Path() }
 // that only while the client is connected and ctx lasts, and otherwise leaves it
 // to finish in the background. It fails only if a server refuses the delete,
 // and may be called again.
-func (l *Lease) Release(ctx context.Context) error { return l.hold().Release(ctx) }
+func (l *Lease) Release(ctx context.Context) error { return l.hold().Drop().Wait(ctx) }

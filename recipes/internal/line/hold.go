@@ -110,8 +110,8 @@ func (h *Hold) Err() error {
 	return context.Cause(h.ctx)
 }
 
-// Release ends the context, and only then lets a successor in.
-func (h *Hold) Release(ctx context.Context) error {
+// Drop ends the context, and only then starts to let a successor in.
+func (h *Hold) Drop() *steady.Removal {
 	h.cancel(ErrReleased)
-	return h.remove().Wait(ctx)
+	return h.remove()
 }

@@ -1,5 +1,5 @@
-// Package line is queueing by sequential node, on which locks, elections and
-// the work queue's consumers all stand.
+// Package line is queueing by sequential node, on which locks, elections, the
+// double barrier and the work queue all stand.
 //
 // Each contender creates an ephemeral node under one parent, and has its turn
 // once few enough of those that it must yield to are ahead of it. Nodes join
@@ -38,10 +38,20 @@ func (l *Line) Acquire(ctx context.Context, wait bool) (hold *Hold, err error) {
 			hold, err = l.acquireIn(ctx, s, wait)
 			return err
 		})
-		if !errors.Is(err, ErrLost) || ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		if !errors.Is(err, ErrLost) {
 			return hold, err
 		}
+		if ctx.Err() != nil { // perhaps another lease's, with ErrLost as its cause
+			return nil, steady.Ended(ctx)
+		}
 	}
+}
+
+// Join creates a node at the back of a line, under a name that is never used again.
+func Join(ctx context.Context, s *zk.Session, dir, mark string, data []byte) (path string, czxid int64, err error) {
+	path, stat, err := s.Create(ctx, steady.Join(dir, mark), data,
+		zk.Ephemeral(), zk.Sequential(), zk.Protected(), zk.WithParents(zk.Container()))
+	return path, stat.Czxid, err
 }
 
 // A contender is one node in a line.
@@ -52,14 +62,13 @@ type contender struct {
 }
 
 func (l *Line) acquireIn(ctx context.Context, s *zk.Session, wait bool) (hold *Hold, err error) {
-	own, stat, err := s.Create(ctx, steady.Join(l.Dir, l.Mark), l.Data,
-		zk.Ephemeral(), zk.Sequential(), zk.Protected(), zk.WithParents(zk.Container()))
+	own, czxid, err := Join(ctx, s, l.Dir, l.Mark, l.Data)
 	if err != nil {
 		return nil, err
 	}
 	c := contender{Line: l, s: s, path: own}
 	if err = c.takeTurn(ctx, wait); err == nil {
-		hold, err = Keep(ctx, s, own, stat.Czxid)
+		hold, err = Keep(ctx, s, own, czxid)
 	}
 	if err != nil {
 		steady.Remove(s, own)

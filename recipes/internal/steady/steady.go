@@ -31,8 +31,10 @@ func Join(dir, name string) string {
 
 // Transient reports whether a call may work if it is repeated in the same session.
 func Transient(err error) bool {
-	return errors.Is(err, zk.ErrConnectionLost) || errors.Is(err, zk.ErrSessionMoved) ||
-		errors.Is(err, zk.ErrThrottled) || errors.Is(err, zk.ErrNoServer)
+	if err == nil || errors.Is(err, ErrUnknown) {
+		return false
+	}
+	return Ignore(err, zk.ErrConnectionLost, zk.ErrSessionMoved, zk.ErrThrottled, zk.ErrNoServer) == nil
 }
 
 // Ended returns why ctx has ended, matching both its error and its cause.
@@ -81,8 +83,11 @@ func InSession(ctx context.Context, c *zk.Client, step func(*zk.Session) error) 
 			}
 			return step(s)
 		})
-		if !errors.Is(err, zk.ErrSessionExpired) || c.Err() != nil || ctx.Err() != nil {
+		if !errors.Is(err, zk.ErrSessionExpired) || errors.Is(err, ErrUnknown) || c.Err() != nil {
 			return err
+		}
+		if ctx.Err() != nil {
+			return Ended(ctx)
 		}
 	}
 }
@@ -96,6 +101,27 @@ func Await(ctx context.Context, w *zk.Watch) error {
 	case <-ctx.Done():
 		return Ended(ctx)
 	}
+}
+
+// WatchChildren is ChildrenW for a node that need not exist.
+func WatchChildren(ctx context.Context, s *zk.Session, dir string) ([]string, *zk.Watch, error) {
+	for {
+		names, _, w, err := s.ChildrenW(ctx, dir)
+		if !errors.Is(err, zk.ErrNoNode) {
+			return names, w, err
+		}
+		exists, _, w, err := s.ExistsW(ctx, dir)
+		if !exists {
+			return nil, w, err
+		}
+		w.Close()
+	}
+}
+
+// CatchUp makes the reads that follow see every write that is complete now.
+// A server without a quorum cannot, and shows what it has.
+func CatchUp(ctx context.Context, c *zk.Client, path string) error {
+	return Ignore(c.Sync(ctx, path), zk.ErrReadOnly)
 }
 
 // Ignore returns err, unless it is one of the expected.

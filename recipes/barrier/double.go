@@ -1,0 +1,160 @@
+package barrier
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/paddock-zk/paddock/recipes/internal/line"
+	"github.com/paddock-zk/paddock/recipes/internal/steady"
+	"github.com/paddock-zk/paddock/zk"
+)
+
+// mark precedes the suffix in a member's name. A member's node is empty while it
+// waits, and then names its round.
+const mark = "member-"
+
+// A Double barrier lets processes start together and finish together, in rounds
+// of a fixed size. One transaction admits a whole round, so a member that is
+// quick to leave cannot strand a slow one, and the path can be used again at once.
+// A Double keeps no state and is safe for concurrent use.
+type Double struct {
+	c    *zk.Client
+	path string
+	size int
+}
+
+// NewDouble returns the double barrier at path, for rounds of size members.
+// Everyone who uses path must give the same size.
+func NewDouble(c *zk.Client, path string, size int) *Double {
+	return &Double{c: c, path: path, size: size}
+}
+
+// A Member is one process's part in a round.
+type Member struct {
+	d      *Double
+	round  string
+	remove func() *steady.Removal
+}
+
+// Enter waits until a round is full. Those who come later wait for the next.
+//
+// It carries on through lost connections. If its session expires or its node is
+// deleted it fails, since its round may have started without it.
+func (d *Double) Enter(ctx context.Context) (*Member, error) {
+	m, err := d.enter(ctx)
+	return m, wrap(d.path, err)
+}
+
+func (d *Double) enter(ctx context.Context) (*Member, error) {
+	if d.size < 1 {
+		return nil, fmt.Errorf("%w: a round of %d can never start", zk.ErrBadArguments, d.size)
+	}
+	s, err := d.c.Session(ctx)
+	if err != nil {
+		return nil, err
+	}
+	own, _, err := line.Join(ctx, s, d.path, mark, nil)
+	if err != nil {
+		return nil, err
+	}
+	m := &Member{d: d, remove: sync.OnceValue(func() *steady.Removal { return steady.Remove(s, own) })}
+	err = steady.Retry(ctx, func() (err error) {
+		if err = d.admit(ctx, s); err == nil {
+			m.round, err = awaitRound(ctx, s, own)
+		}
+		return err
+	})
+	if err != nil {
+		m.remove()
+		return nil, err
+	}
+	return m, nil
+}
+
+// admit starts as many rounds as can be filled. Each arrival does so, and the
+// last of them sees all the others.
+func (d *Double) admit(ctx context.Context, s *zk.Session) error {
+	for {
+		waiting, err := d.members(ctx, s, "", d.size)
+		if err != nil || len(waiting) < d.size {
+			return err
+		}
+		round := []byte(rand.Text())
+		steps := make([]zk.Op, d.size)
+		for i := range steps {
+			steps[i] = zk.SetOp(waiting[i].path, round, waiting[i].version)
+		}
+		if _, err := s.Multi(ctx, steps...); steady.Ignore(err, zk.ErrBadVersion, zk.ErrNoNode) != nil {
+			return err
+		}
+	}
+}
+
+func awaitRound(ctx context.Context, s *zk.Session, own string) (string, error) {
+	for {
+		round, _, w, err := s.GetW(ctx, own)
+		if err != nil {
+			return "", err
+		}
+		if len(round) > 0 {
+			w.Close()
+			return string(round), nil
+		}
+		if err := steady.Await(ctx, w); err != nil {
+			return "", err
+		}
+	}
+}
+
+type memberNode struct {
+	path    string
+	version int32
+}
+
+// members returns the nodes of a round, oldest first, or none if there cannot be atLeast.
+func (d *Double) members(ctx context.Context, s *zk.Session, round string, atLeast int) (found []memberNode, err error) {
+	places, err := line.List(ctx, s.Client, d.path, []string{mark})
+	if err != nil || len(places) < atLeast {
+		return nil, err
+	}
+	reads := make([]*zk.Future[zk.GetResult], len(places))
+	for i, p := range places {
+		reads[i] = s.GetAsync(ctx, steady.Join(d.path, p.Name), nil)
+	}
+	for i, p := range places {
+		switch got, err := reads[i].Wait(); {
+		case errors.Is(err, zk.ErrNoNode):
+		case err != nil:
+			return nil, err
+		case string(got.Data) == round:
+			found = append(found, memberNode{path: steady.Join(d.path, p.Name), version: got.Stat.Version})
+		}
+	}
+	return found, nil
+}
+
+// Leave says that this member has finished, and waits until all of its round have
+// left or lost their sessions. It has left even if ctx ends, and may be called again.
+func (m *Member) Leave(ctx context.Context) error {
+	d := m.d
+	if err := m.remove().Wait(ctx); err != nil {
+		return wrap(d.path, err)
+	}
+	return wrap(d.path, steady.InSession(ctx, d.c, func(s *zk.Session) error {
+		if err := s.Sync(ctx, d.path); err != nil {
+			return err
+		}
+		others, err := d.members(ctx, s, m.round, 0)
+		// Newest first: it started last, and waiting for it saves waking for the rest.
+		for _, other := range slices.Backward(others) {
+			if err := awaitGone(ctx, s, other.path, new(sighting)); err != nil {
+				return err
+			}
+		}
+		return err
+	}))
+}

@@ -1,0 +1,130 @@
+// Package counter is a 64-bit number that many processes change atomically.
+//
+// A change is made exactly once even if its reply is lost. The value is stored
+// as eight big-endian bytes, and can be shared with Curator's DistributedAtomicLong.
+package counter
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/paddock-zk/paddock/recipes/internal/steady"
+	"github.com/paddock-zk/paddock/zk"
+)
+
+const size = 8
+
+// Errors of a counter. After any but ErrUnknown, the value has not changed.
+var (
+	// ErrUnknown means that the context or the session ended between sending a
+	// change and learning whether it was made.
+	ErrUnknown  = steady.ErrUnknown
+	ErrOverflow = errors.New("the result does not fit in 64 bits")
+	ErrCorrupt  = errors.New("the node does not hold a counter")
+)
+
+// errMismatch ends a CompareAndSwap.
+var errMismatch = errors.New("another value")
+
+// A Counter lives in one node. It keeps no state and is safe for concurrent use.
+type Counter struct {
+	c    *zk.Client
+	path string
+}
+
+// New returns the counter at path. While its node is missing or empty it is 0.
+func New(c *zk.Client, path string) *Counter { return &Counter{c: c, path: path} }
+
+// Get returns the value, with every change that was complete before the call.
+func (k *Counter) Get(ctx context.Context) (value int64, err error) {
+	err = steady.InSession(ctx, k.c, func(s *zk.Session) error {
+		if err := steady.CatchUp(ctx, s.Client, k.path); err != nil {
+			return err
+		}
+		value, _, err = k.read(ctx, s)
+		return steady.Ignore(err, zk.ErrNoNode)
+	})
+	return value, k.wrap(err)
+}
+
+// Add adds delta and returns the new value.
+func (k *Counter) Add(ctx context.Context, delta int64) (int64, error) {
+	var sum int64
+	err := k.update(ctx, func(value int64) (int64, error) {
+		if sum = value + delta; (sum < value) != (delta < 0) {
+			return 0, fmt.Errorf("%d%+d: %w", value, delta, ErrOverflow)
+		}
+		return sum, nil
+	})
+	if err != nil {
+		return 0, k.wrap(err)
+	}
+	return sum, nil
+}
+
+// CompareAndSwap sets the value to next if it is old, and reports whether it did.
+func (k *Counter) CompareAndSwap(ctx context.Context, old, next int64) (bool, error) {
+	err := k.update(ctx, func(value int64) (int64, error) {
+		if value != old {
+			return 0, errMismatch
+		}
+		return next, nil
+	})
+	return err == nil, k.wrap(steady.Ignore(err, errMismatch))
+}
+
+// update tries until no other change comes between its read and its write.
+func (k *Counter) update(ctx context.Context, change func(int64) (int64, error)) error {
+	for failed := 0; ; failed++ {
+		err := steady.InSession(ctx, k.c, func(s *zk.Session) error { return k.try(ctx, s, change) })
+		raced := err != nil && steady.Ignore(err, zk.ErrBadVersion, zk.ErrNoNode, zk.ErrNodeExists) == nil
+		if !raced || errors.Is(err, ErrUnknown) {
+			return err
+		}
+		if err := steady.Pause(ctx, failed/2); err != nil {
+			return err
+		}
+	}
+}
+
+func (k *Counter) try(ctx context.Context, s *zk.Session, change func(int64) (int64, error)) error {
+	// A write checks what was read, but a refusal by change rests on the read alone.
+	if err := s.Sync(ctx, k.path); err != nil {
+		return err
+	}
+	value, version, err := k.read(ctx, s)
+	missing := errors.Is(err, zk.ErrNoNode)
+	if err != nil && !missing {
+		return err
+	}
+	if value, err = change(value); err != nil {
+		return err
+	}
+	if missing { // created as 0, which changes nothing and so can be repeated
+		_, _, err := s.Create(ctx, k.path, make([]byte, size), zk.WithParents())
+		if err != nil {
+			return err
+		}
+	}
+	return steady.Once(ctx, s, k.path, zk.SetOp(k.path, binary.BigEndian.AppendUint64(nil, uint64(value)), version))
+}
+
+func (k *Counter) read(ctx context.Context, s *zk.Session) (value int64, version int32, err error) {
+	data, stat, err := s.Get(ctx, k.path)
+	switch {
+	case err != nil || len(data) == 0:
+		return 0, stat.Version, err
+	case len(data) != size:
+		return 0, 0, fmt.Errorf("%w: it has %d bytes, not %d", ErrCorrupt, len(data), size)
+	}
+	return int64(binary.BigEndian.Uint64(data)), stat.Version, nil
+}
+
+func (k *Counter) wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("counter %q: %w", k.path, err)
+}

@@ -1,0 +1,15 @@
+// Package recipes is the home of what applications are built from. Each recipe is
+// a package of its own that uses only package zk, and works on Apache ZooKeeper
+// as on Paddock:
+//
+//   - lock: a mutex, a read-write lock and a semaphore, with leases
+//   - election: one leader, and observers
+//   - cache: a node or a subtree in memory
+//   - registration: an ephemeral node that heals itself
+//   - group and discovery: who is alive, and at what address
+//   - barrier: a barrier and a double barrier
+//   - counter: an atomic number
+//   - queue: work with priorities, which returns when a consumer dies
+//
+// This package has no code. Its tests run the recipes together under faults.
+package recipes

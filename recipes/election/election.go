@@ -1,0 +1,153 @@
+// Package election chooses one leader among processes, and lets anyone follow
+// who that is.
+//
+//	lease, err := election.New(c, "/leaders/billing").Campaign(ctx, "host-1")
+//	if err != nil { ... }
+//	defer lease.Release(ctx)
+//	lead(lease.Context())
+//
+// The candidate that has stood longest leads. An election can be shared with
+// Curator's LeaderLatch.
+package election
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+
+	"github.com/paddock-zk/paddock/recipes/internal/line"
+	"github.com/paddock-zk/paddock/recipes/internal/steady"
+	"github.com/paddock-zk/paddock/recipes/lock"
+	"github.com/paddock-zk/paddock/zk"
+)
+
+// mark precedes the suffix in a candidate's name, as in Curator.
+const mark = "latch-"
+
+// ErrNoLeader means that nobody is standing.
+var ErrNoLeader = errors.New("no leader")
+
+// A Candidate is one who stands in an election.
+type Candidate struct {
+	ID    string // as given to Campaign
+	Token int64  // its lease's token, should it lead; never 0
+}
+
+// An Election is held at one path. It keeps no state and is safe for concurrent use.
+type Election struct {
+	c    *zk.Client
+	path string
+}
+
+// New returns the election at path. Missing parents are created as containers.
+func New(c *zk.Client, path string) *Election { return &Election{c: c, path: path} }
+
+// Campaign stands under id, which need not be unique, and waits to be elected,
+// as [lock.Lock.Acquire] waits. The caller leads until the lease's context ends,
+// and resigns by releasing it.
+func (e *Election) Campaign(ctx context.Context, id string) (*lock.Lease, error) {
+	l := line.Line{Client: e.c, Dir: e.path, Mark: mark, YieldsTo: []string{mark}, Slots: 1, Data: []byte(id)}
+	hold, err := l.Acquire(ctx, true)
+	return (*lock.Lease)(hold), e.wrap(err)
+}
+
+// Leader returns the present leader, or [ErrNoLeader]. That can be out of date
+// by the time it is used: only a lease says that its holder leads.
+func (e *Election) Leader(ctx context.Context) (Candidate, error) {
+	first, err := e.candidates(ctx, func(found int) bool { return found == 1 })
+	if err != nil {
+		return Candidate{}, err
+	}
+	if len(first) == 0 {
+		return Candidate{}, e.wrap(ErrNoLeader)
+	}
+	return first[0], nil
+}
+
+// Candidates returns those who stand, in the order of succession.
+func (e *Election) Candidates(ctx context.Context) ([]Candidate, error) {
+	return e.candidates(ctx, func(int) bool { return false })
+}
+
+func (e *Election) candidates(ctx context.Context, enough func(found int) bool) (list []Candidate, err error) {
+	err = steady.InSession(ctx, e.c, func(s *zk.Session) error {
+		list = nil
+		if err := steady.CatchUp(ctx, s.Client, e.path); err != nil {
+			return err
+		}
+		places, err := line.List(ctx, s.Client, e.path, []string{mark})
+		for i := 0; err == nil && i < len(places) && !enough(len(list)); i++ {
+			id, stat, getErr := s.Get(ctx, steady.Join(e.path, places[i].Name))
+			if err = steady.Ignore(getErr, zk.ErrNoNode); getErr == nil {
+				list = append(list, Candidate{ID: string(id), Token: stat.Czxid})
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return nil, e.wrap(err)
+	}
+	return list, nil
+}
+
+// Observe yields the present leader and then each new one, or the zero Candidate
+// while there is none. A short reign may be missed. It carries on into later
+// sessions, and stops when ctx ends or after yielding an error.
+func (e *Election) Observe(ctx context.Context) iter.Seq2[Candidate, error] {
+	return func(yield func(Candidate, error) bool) {
+		last := Candidate{Token: -1}
+		err := steady.InSession(ctx, e.c, func(s *zk.Session) error {
+			err := steady.CatchUp(ctx, s.Client, e.path)
+			for more := true; more && err == nil; {
+				err = e.awaitSuccessor(ctx, s, func(leader Candidate) bool {
+					if leader != last {
+						last, more = leader, yield(leader, nil)
+					}
+					return more
+				})
+			}
+			return err
+		})
+		if err != nil && ctx.Err() == nil {
+			yield(Candidate{}, e.wrap(err))
+		}
+	}
+}
+
+// awaitSuccessor reports the leader and, if that returns true, waits for a change.
+// It watches only the leader, so other candidates come and go without waking it.
+func (e *Election) awaitSuccessor(ctx context.Context, s *zk.Session, report func(Candidate) bool) error {
+	leader, w, err := e.watchLeader(ctx, s)
+	if err != nil {
+		return steady.Ignore(err, zk.ErrNoNode)
+	}
+	defer w.Close()
+	if !report(leader) {
+		return nil
+	}
+	return steady.Await(ctx, w)
+}
+
+func (e *Election) watchLeader(ctx context.Context, s *zk.Session) (Candidate, *zk.Watch, error) {
+	names, vacancy, err := steady.WatchChildren(ctx, s, e.path)
+	if err != nil {
+		return Candidate{}, nil, err
+	}
+	places, err := line.Order(ctx, s.Client, e.path, names, []string{mark})
+	if err == nil && len(places) == 0 {
+		return Candidate{}, vacancy, nil
+	}
+	if vacancy.Close(); err != nil {
+		return Candidate{}, nil, err
+	}
+	id, stat, w, err := s.GetW(ctx, steady.Join(e.path, places[0].Name))
+	return Candidate{ID: string(id), Token: stat.Czxid}, w, err
+}
+
+func (e *Election) wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("election %q: %w", e.path, err)
+}

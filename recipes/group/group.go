@@ -1,0 +1,64 @@
+// Package group tells which processes are alive.
+//
+// A member is a registration, named by its id, under the group's path. One whose
+// session expires drops out, and is back once its client is.
+package group
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/paddock-zk/paddock/recipes/internal/roster"
+	"github.com/paddock-zk/paddock/recipes/registration"
+	"github.com/paddock-zk/paddock/zk"
+)
+
+// A Member is one of a group.
+type Member struct {
+	ID   string
+	Data []byte // shared with every reader: do not change it
+}
+
+// Join adds a member to the group at path, until the registration is closed.
+// If id is taken it waits, as [registration.Register] does.
+func Join(ctx context.Context, c *zk.Client, path, id string, data []byte) (*registration.Registration, error) {
+	own, err := roster.Path(path, id)
+	if err != nil {
+		return nil, fmt.Errorf("group %q: %w", path, err)
+	}
+	return registration.Register(ctx, c, own, data)
+}
+
+// A View is a group's members, kept current. While the client is cut off it
+// shows the last that it knew. It is safe for concurrent use.
+type View struct{ roster *roster.Roster[Member] }
+
+// Watch follows the group at path, which need not exist, until the view is
+// closed. ctx bounds only the first reading.
+func Watch(ctx context.Context, c *zk.Client, path string) (*View, error) {
+	r, err := roster.Open(ctx, c, path, func(id string, data []byte) (Member, bool) {
+		return Member{ID: id, Data: data}, true
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &View{r}, nil
+}
+
+// Members returns the members, sorted by id.
+func (v *View) Members() []Member {
+	members, _ := v.roster.List()
+	return slices.Clone(members)
+}
+
+// Changes yields the members now and after each change; a slow reader gets only
+// the latest. It stops when ctx ends, or after yielding why the view has stopped.
+func (v *View) Changes(ctx context.Context) iter.Seq2[[]Member, error] {
+	return v.roster.Changes(ctx, func(a, b Member) bool { return a.ID == b.ID && bytes.Equal(a.Data, b.Data) })
+}
+
+// Close stops following the group.
+func (v *View) Close() { v.roster.Close() }

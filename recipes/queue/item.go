@@ -1,0 +1,44 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/paddock-zk/paddock/recipes/internal/line"
+	"github.com/paddock-zk/paddock/recipes/internal/steady"
+	"github.com/paddock-zk/paddock/recipes/lock"
+	"github.com/paddock-zk/paddock/zk"
+)
+
+// An Item is a piece of work, with a lease on it. The lease's context ends before
+// another consumer can have the item, and releasing the lease without [Item.Ack]
+// puts the item back in its former place.
+type Item struct {
+	*lock.Lease
+	ID       string // unique, and the same at each delivery
+	Data     []byte
+	Priority int32
+
+	q    *Queue
+	path string
+}
+
+// Ack removes the item from the queue and releases the lease. Any steps are
+// performed in the same transaction, and so exactly once for each item.
+//
+// It fails with [lock.ErrLost] or the session's error if the item is no longer
+// this consumer's. If one of the steps fails, with a [*zk.StepError], it still is.
+func (it *Item) Ack(ctx context.Context, steps ...zk.Op) error {
+	hold := (*line.Hold)(it.Lease)
+	all := slices.Concat(steps, []zk.Op{hold.Guard(), zk.DeleteOp(it.path, zk.AnyVersion)})
+	err := steady.Once(ctx, hold.Session(), it.q.path, all...)
+	if err == nil {
+		hold.Drop()
+	}
+	step, refused := errors.AsType[*zk.StepError](err)
+	if refused && step.Index >= len(steps) && steady.Ignore(err, zk.ErrNoNode, zk.ErrBadVersion) == nil {
+		err = lock.ErrLost
+	}
+	return it.q.wrap(err)
+}

@@ -1,0 +1,97 @@
+package registration
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/paddock-zk/paddock/recipes/internal/steady"
+	"github.com/paddock-zk/paddock/zk"
+)
+
+// A node is what a registration wants to exist.
+type node struct {
+	c    *zk.Client
+	path string
+	data []byte
+	// creator is the last session in which a create may have worked. It tells
+	// this node from that of another registration in the same session.
+	creator *zk.Session
+}
+
+func (n *node) owns(s *zk.Session, stat zk.Stat) bool {
+	return n.creator != nil && n.creator.ID() == s.ID() && stat.EphemeralOwner == s.ID()
+}
+
+// establish is repair, but waits for another's node to go.
+func (n *node) establish(ctx context.Context) (*zk.Watch, error) {
+	for {
+		w, err := n.repair(ctx)
+		if err == nil || w == nil {
+			return w, err
+		}
+		if steady.Await(ctx, w) != nil && ctx.Err() != nil {
+			return nil, fmt.Errorf("%w: %w", err, steady.Ended(ctx))
+		}
+	}
+}
+
+// repair makes the node as it should be and returns a watch on it. There is a
+// watch along with the error if another's ephemeral node is in the way.
+func (n *node) repair(ctx context.Context) (w *zk.Watch, err error) {
+	err = steady.InSession(ctx, n.c, func(s *zk.Session) error {
+		for {
+			if w, err = n.step(ctx, s); w != nil || err != nil {
+				return err
+			}
+		}
+	})
+	return w, err
+}
+
+// step either finds nothing to do and returns a watch, or makes one change.
+func (n *node) step(ctx context.Context, s *zk.Session) (*zk.Watch, error) {
+	data, stat, w, err := s.GetW(ctx, n.path)
+	switch {
+	case errors.Is(err, zk.ErrNoNode):
+		_, _, err = s.Create(ctx, n.path, n.data, zk.Ephemeral(), zk.WithParents(zk.Container()))
+		if err == nil || zk.OutcomeOf(err) == zk.Unknown {
+			n.creator = s
+		}
+		return nil, steady.Ignore(err, zk.ErrNodeExists)
+	case err != nil:
+		return nil, err
+	case stat.EphemeralOwner == 0:
+		w.Close()
+		return nil, fmt.Errorf("%w, and is not ephemeral", zk.ErrNodeExists)
+	case !n.owns(s, stat):
+		return w, fmt.Errorf("%w, and belongs to session %#x", zk.ErrNodeExists, uint64(stat.EphemeralOwner))
+	case !bytes.Equal(data, n.data):
+		w.Close()
+		_, err = s.Set(ctx, n.path, n.data, stat.Version)
+		return nil, steady.Ignore(err, zk.ErrBadVersion, zk.ErrNoNode)
+	}
+	return w, nil
+}
+
+// remove starts to delete the node, unless it is another's. It returns nil if
+// there can be none.
+func (n *node) remove() *steady.Removal {
+	s := n.creator
+	if s == nil {
+		return nil
+	}
+	return steady.Background(s, func() error {
+		ctx := s.Context()
+		// After a reconnect, this server may not have the create yet.
+		if err := s.Sync(ctx, n.path); err != nil {
+			return err
+		}
+		exists, stat, err := s.Exists(ctx, n.path)
+		if !exists || !n.owns(s, stat) {
+			return err
+		}
+		return s.Delete(ctx, n.path, zk.AnyVersion)
+	})
+}

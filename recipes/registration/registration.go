@@ -1,0 +1,175 @@
+// Package registration keeps an ephemeral node in place for as long as a process
+// wants to be known.
+//
+//	r, err := registration.Register(ctx, c, "/workers/host-1", data)
+//	if err != nil { ... }
+//	defer r.Close(ctx)
+//
+// The node is put back after the session expires, and after somebody deletes it
+// or changes its data. It is absent in between, so it is not a lock.
+package registration
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/paddock-zk/paddock/recipes/internal/steady"
+	"github.com/paddock-zk/paddock/zk"
+)
+
+// ErrClosed is why a registration has stopped after [Registration.Close].
+var ErrClosed = errors.New("registration closed")
+
+// A Registration is a node that heals itself. It is safe for concurrent use.
+type Registration struct {
+	node    node // the goroutine's, until stopped is closed
+	updates chan update
+	ctx     context.Context
+	stop    context.CancelCauseFunc
+	stopped chan struct{}
+	removal *steady.Removal // set before stopped is closed; nil if there is nothing to remove
+
+	mu      sync.Mutex
+	trouble error
+}
+
+type update struct {
+	data []byte
+	done chan<- error // has room
+}
+
+// Register creates an ephemeral node at path, with containers for any missing
+// parents, and keeps it there until Close.
+//
+// It never takes another's node. If an ephemeral one is in the way, as when a
+// process restarts before its last session has expired, it waits for that to go.
+// ctx bounds only this call. A persistent one is [zk.ErrNodeExists].
+func Register(ctx context.Context, c *zk.Client, path string, data []byte) (*Registration, error) {
+	r := &Registration{
+		node:    node{c: c, path: path, data: bytes.Clone(data)},
+		updates: make(chan update), stopped: make(chan struct{}),
+	}
+	w, err := r.node.establish(ctx)
+	if err != nil {
+		r.node.remove()
+		return nil, r.wrap(err)
+	}
+	r.ctx, r.stop = context.WithCancelCause(context.Background())
+	go func() {
+		defer close(r.stopped)
+		r.maintain(w)
+		r.removal = r.node.remove()
+	}()
+	return r, nil
+}
+
+// maintain repairs the node after each thing that happens to it.
+func (r *Registration) maintain(w *zk.Watch) {
+	for failed := 0; r.ctx.Err() == nil; {
+		u, former := r.await(w, failed), r.node.data
+		if u.done != nil {
+			r.node.data = u.data
+		}
+		var err error
+		w, err = r.node.repair(r.ctx)
+		r.report(err)
+		if err := r.node.c.Err(); err != nil {
+			r.stop(r.wrap(err))
+		}
+		if failed++; err == nil {
+			failed = 0
+		}
+		if u.done != nil {
+			if err != nil {
+				r.node.data = former
+			}
+			u.done <- r.Err()
+		}
+	}
+	if w != nil {
+		w.Close()
+	}
+}
+
+// await waits for w, or for a while if there is none, unless an update comes first.
+func (r *Registration) await(w *zk.Watch, failed int) (u update) {
+	if w == nil {
+		_ = steady.Pause(r.ctx, failed) // the caller sees that r.ctx has ended
+		select {
+		case u = <-r.updates:
+		default:
+		}
+		return u
+	}
+	defer w.Close()
+	select {
+	case u = <-r.updates:
+	case <-r.ctx.Done():
+	case ev := <-w.Events():
+		if ev.Type == zk.NodeDeleted {
+			ev.Err = zk.ErrNoNode
+		}
+		if ev.Err != nil {
+			r.report(ev.Err)
+		}
+	}
+	return u
+}
+
+func (r *Registration) report(trouble error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.trouble = r.wrap(trouble)
+}
+
+// Err returns nil while the node is in place, as far as the client knows, and
+// otherwise why it is not. The registration keeps trying, unless it or the
+// client has ended.
+func (r *Registration) Err() error {
+	if err := context.Cause(r.ctx); err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.trouble
+}
+
+// Set changes the node's data, now and whenever it is put back. If ctx ends
+// first that may still happen; after any other error the former data stands.
+func (r *Registration) Set(ctx context.Context, data []byte) error {
+	done := make(chan error, 1)
+	u := update{data: bytes.Clone(data), done: done}
+	for ask := r.updates; ; ask = nil {
+		select {
+		case ask <- u:
+		case err := <-done:
+			return err
+		case <-r.ctx.Done():
+			return r.Err()
+		case <-ctx.Done():
+			return r.wrap(steady.Ended(ctx))
+		}
+	}
+}
+
+// Close deletes the node for good. It waits for that only while the client is
+// connected and ctx lasts, and otherwise leaves it to finish in the background.
+// It fails only if a server refuses the delete, and may be called again.
+func (r *Registration) Close(ctx context.Context) error {
+	r.stop(ErrClosed)
+	<-r.stopped
+	if r.removal == nil {
+		return nil
+	}
+	return r.wrap(r.removal.Wait(ctx))
+}
+
+func (r *Registration) wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("registration %q: %w", r.node.path, err)
+}
