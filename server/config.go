@@ -144,7 +144,8 @@ type Limits struct {
 // Snapshots says when the state is saved, so that the log before it can go.
 type Snapshots struct {
 	// Writes and Bytes are how much log calls for a snapshot, whichever comes
-	// first. The defaults are 1,000,000 and 256 MiB.
+	// first. The defaults are 100,000 and 64 MiB. A large state waits longer:
+	// until the log has grown by about its own size.
 	Writes int
 	Bytes  int64
 	// Retain is how many snapshots stay on disk. The default is 3.
@@ -186,12 +187,15 @@ type Ensemble struct {
 	// ReadOnly serves reads, to clients that ask for it, while there is no quorum.
 	ReadOnly bool
 	// ElectionTimeout is how long the leader may be silent before it is
-	// replaced. Raise it on slow links. The default is 500 ms.
+	// replaced. Raise it on slow links. The default is 800 ms.
 	ElectionTimeout time.Duration
 
 	// ServerTLS and ClientTLS secure the connections that this member accepts
 	// from peers and makes to them. Set both or neither.
 	ServerTLS, ClientTLS *tls.Config
+	// SkipHostCheck accepts a peer whose certificate is trusted but does not
+	// name its host. ClientTLS says the same for connections made.
+	SkipHostCheck bool
 }
 
 // Monitoring says what the server shows of itself.

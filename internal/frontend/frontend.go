@@ -37,9 +37,6 @@ type Config struct {
 	Patience time.Duration
 	// ReadOnly serves reads from then on, to clients that ask for it.
 	ReadOnly bool
-
-	// Word answers a four-letter word, and reports whether it is one.
-	Word func(word string) (answer []byte, ok bool)
 }
 
 // Limits bound what clients can make a Frontend hold.

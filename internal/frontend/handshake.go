@@ -41,7 +41,7 @@ func (c *conn) handshake(port Port) error {
 	if err != nil {
 		return err
 	}
-	if answer, ok := f.cfg.Word(string(first)); ok {
+	if answer, ok := port.Word(string(first)); ok {
 		c.out.frame(func(b []byte) []byte { return append(b, answer...) })
 		_ = c.raw.SetDeadline(deadline)
 		return errDone

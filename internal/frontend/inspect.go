@@ -7,10 +7,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/auth"
 	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/watch"
 	"github.com/paddock-zk/paddock/internal/wire"
 )
+
+// Policy returns the rules by which clients are authenticated.
+func (f *Frontend) Policy() *auth.Policy { return f.cfg.Auth }
 
 // Stats are a Frontend's figures, since it started or they were reset.
 type Stats struct {

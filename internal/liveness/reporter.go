@@ -14,6 +14,9 @@ import (
 // is about to expire, or has a newer connection.
 var ErrRefused = errors.New("the session is expiring or has moved")
 
+// ErrStopped reports that the Reporter has stopped for good.
+var ErrStopped = errors.New("the server is stopping")
+
 // A Lease is one connection's claim that its session is alive.
 type Lease struct {
 	session int64
@@ -98,6 +101,7 @@ func (r *Reporter) list(l *Lease) *round {
 func (r *Reporter) Run(ctx context.Context, interval time.Duration, ask func(context.Context, []byte) ([]byte, error)) {
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
+	defer r.stop()
 	for ctx.Err() == nil {
 		current, report := r.take()
 		began := time.Now()
@@ -109,6 +113,13 @@ func (r *Reporter) Run(ctx context.Context, interval time.Duration, ask func(con
 		case <-r.kick:
 		}
 	}
+}
+
+// stop fails the next round, which from then on every Confirm joins.
+func (r *Reporter) stop() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.next.finish(time.Time{}, nil, ErrStopped)
 }
 
 func (r *Reporter) take() (current *round, report []byte) {

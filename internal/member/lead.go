@@ -1,0 +1,56 @@
+package member
+
+import (
+	"context"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/replica"
+	"github.com/paddock-zk/paddock/internal/state"
+)
+
+// Reaper says how a leader removes containers and timed nodes that have ended.
+type Reaper struct {
+	Interval  time.Duration
+	PerMinute int
+	NeverUsed time.Duration
+}
+
+// lead does the leader's duties whenever this member is the leader. Each only
+// proposes: the state decides, so a leader that has been deposed does no harm.
+func (m *Member) lead(ctx context.Context) {
+	sweep, reap := time.NewTicker(m.cfg.SweepInterval), time.NewTicker(m.cfg.Reaper.Interval)
+	defer sweep.Stop()
+	defer reap.Stop()
+	for {
+		var duty func(s *state.State, term uint64)
+		select {
+		case <-ctx.Done():
+			return
+		case <-sweep.C:
+			duty = m.expire
+		case <-reap.C:
+			duty = m.reap
+		}
+		if status := m.Replica.Status(); status.Role == replica.Leader {
+			m.Frontend.View(func(s *state.State) { duty(s, status.Term) })
+		}
+	}
+}
+
+func (m *Member) expire(s *state.State, term uint64) {
+	for _, command := range m.tracker.Sweep(term, s.Sessions()) {
+		m.Replica.Propose(command.Append(nil))
+	}
+}
+
+func (m *Member) reap(s *state.State, _ uint64) {
+	r, now := m.cfg.Reaper, time.Now().UnixMilli()
+	allowed := max(int(float64(r.PerMinute)*r.Interval.Minutes()), 1)
+	for path := range s.Tree().Ended(now, r.NeverUsed) {
+		command := state.Reap{Path: path, Time: now, NeverUsed: r.NeverUsed}
+		m.Replica.Propose(command.Append(nil))
+		if allowed--; allowed == 0 {
+			return
+		}
+	}
+}

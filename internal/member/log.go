@@ -1,0 +1,68 @@
+package member
+
+import (
+	"context"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/state"
+)
+
+// log is the Member as its front end sees it.
+type log struct{ *Member }
+
+func (l log) Propose(command []byte) { l.Replica.Propose(command) }
+
+// Report does not succeed until the ensemble's members are in the state, so no
+// client sees it without them.
+func (l log) Report(ctx context.Context, report []byte) ([]byte, error) {
+	question := append([]byte{askLiveness}, report...)
+	for proposed := false; ; proposed = true {
+		answer, err := l.Replica.Ask(ctx, question)
+		if err != nil || len(l.cfg.Members.Members) == 0 || l.Membership() != nil {
+			return answer, err
+		}
+		if !proposed {
+			found := state.Found{Members: l.cfg.Members.String(), Time: time.Now().UnixMilli()}
+			l.Propose(found.Append(nil))
+		}
+		if err := pause(ctx, pollInterval); err != nil {
+			return nil, err
+		}
+	}
+}
+
+const (
+	// settleWait is how long the reply to a reconfig waits for Raft to follow.
+	settleWait   = 2 * time.Second
+	pollInterval = 5 * time.Millisecond
+)
+
+func (l log) Reconfigure(ctx context.Context, apply func(state.Health) error) error {
+	health, err := l.askHealth(ctx)
+	if err != nil {
+		return err
+	}
+	before := l.Membership()
+	if err := apply(health); err != nil || l.Membership() == before {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, settleWait)
+	defer cancel()
+	for !l.Replica.Status().Settled && pause(ctx, pollInterval) == nil {
+	}
+	return nil
+}
+
+func (l log) askHealth(ctx context.Context) (state.Health, error) {
+	answer, err := l.Replica.Ask(ctx, []byte{askHealth})
+	return state.DecodeHealth(answer), err
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
+	}
+}

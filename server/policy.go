@@ -1,0 +1,85 @@
+package server
+
+import (
+	"crypto"
+	_ "crypto/sha1" // each of these registers a digest algorithm
+	_ "crypto/sha256"
+	_ "crypto/sha3"
+	_ "crypto/sha512"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/auth"
+	"github.com/paddock-zk/paddock/internal/gssapi"
+	"github.com/paddock-zk/paddock/internal/sasl"
+)
+
+// policy checks the settings for authentication, and returns their rules.
+func (c *Config) policy() (*auth.Policy, error) {
+	a := &c.Auth
+	hash, err := digestHash(a.DigestAlgorithm)
+	if err != nil {
+		return nil, err
+	}
+	p := &auth.Policy{
+		SkipACL: a.SkipACL, Require: slices.Clone(a.Require), DigestHash: hash.New, AllowFailedSASL: a.AllowFailedSASL,
+		SuperDigest: string(a.SuperDigest), SuperUsers: slices.Clone(a.SuperUsers), SuperSubject: a.SuperSubject,
+	}
+	if p.NewAcceptor, err = a.mechanism(); err != nil {
+		return nil, err
+	}
+	provable := []string{acl.IP}
+	if !a.DisableDigest {
+		p.Schemes |= acl.WithDigest
+		provable = append(provable, acl.Digest)
+	}
+	if a.SASL || p.NewAcceptor != nil {
+		p.Schemes |= acl.WithSASL
+	}
+	if p.NewAcceptor != nil {
+		provable = append(provable, acl.SASL)
+	}
+	if c.TLS.Config != nil {
+		p.Schemes |= acl.WithX509
+		provable = append(provable, acl.X509)
+	}
+	for _, scheme := range a.Require {
+		if !slices.Contains(provable, scheme) {
+			return nil, fmt.Errorf("authentication by %q is required, but clients can use only %s", scheme, strings.Join(provable, ", "))
+		}
+	}
+	return p, nil
+}
+
+func digestHash(name string) (crypto.Hash, error) {
+	plain := func(name string) string { return strings.ReplaceAll(strings.ToUpper(name), "-", "") }
+	for _, hash := range []crypto.Hash{crypto.SHA1, crypto.SHA256, crypto.SHA384, crypto.SHA512, crypto.SHA3_256, crypto.SHA3_384, crypto.SHA3_512} {
+		if plain(hash.String()) == plain(name) {
+			return hash, nil
+		}
+	}
+	return 0, fmt.Errorf("the digest algorithm %q is none of SHA1, SHA-256, SHA-384, SHA-512, SHA3-256, SHA3-384 and SHA3-512", name)
+}
+
+// mechanism returns what starts a SASL exchange, or nil if there is no way to.
+func (a *Auth) mechanism() (func() sasl.Acceptor, error) {
+	if k := a.Kerberos; k.Keytab != "" {
+		service, err := gssapi.NewService(gssapi.ServiceConfig{
+			Keytab: k.Keytab, Principal: k.Principal, Rules: k.Rules, RemoveHost: k.RemoveHost, RemoveRealm: k.RemoveRealm,
+		})
+		if err != nil {
+			return nil, fmt.Errorf("kerberos: %w", err)
+		}
+		return service.Acceptor, nil
+	}
+	if len(a.Users) == 0 {
+		return nil, nil
+	}
+	passwords := make(map[string]string, len(a.Users))
+	for name, password := range a.Users {
+		passwords[name] = string(password)
+	}
+	return func() sasl.Acceptor { return sasl.NewDigestAcceptor(passwords) }, nil
+}

@@ -1,0 +1,53 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"net"
+)
+
+// ports are a server's listeners, but for its peers'. One that is off is nil.
+type ports struct {
+	plain, secure, admin, metrics net.Listener
+}
+
+func (p *ports) open(cfg *Config, listen func(addr string) (net.Listener, error)) error {
+	for _, port := range []struct {
+		listener     *net.Listener
+		addr, serves string
+	}{
+		{&p.plain, cfg.Listen, "clients"},
+		{&p.secure, cfg.TLS.Listen, "TLS clients"},
+		{&p.admin, cfg.Monitoring.AdminListen, "admin commands"},
+		{&p.metrics, cfg.Monitoring.MetricsListen, "metrics"},
+	} {
+		if port.addr == "" {
+			continue
+		}
+		listener, err := listen(port.addr)
+		if err != nil {
+			p.close()
+			if op, ok := errors.AsType[*net.OpError](err); ok {
+				err = op.Err // without the address again
+			}
+			return fmt.Errorf("cannot listen for %s on %s: %w", port.serves, port.addr, err)
+		}
+		*port.listener = listener
+	}
+	return nil
+}
+
+func (p *ports) close() {
+	for _, listener := range []net.Listener{p.plain, p.secure, p.admin, p.metrics} {
+		if listener != nil {
+			listener.Close()
+		}
+	}
+}
+
+func address(listener net.Listener) string {
+	if listener == nil {
+		return ""
+	}
+	return listener.Addr().String()
+}

@@ -1,0 +1,153 @@
+// Package server is a ZooKeeper server that runs inside a Go program.
+//
+// It speaks Apache ZooKeeper's client protocol at the level of 3.9, so any
+// ZooKeeper client works with it. It stands alone, or is one member of an
+// ensemble; either way a write is acknowledged only once it is on disk.
+//
+//	srv, err := server.Start(ctx, server.Config{Listen: "127.0.0.1:2181", DataDir: "data"})
+//	if err != nil { ... }
+//	defer srv.Close()
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+
+	"github.com/paddock-zk/paddock/internal/frontend"
+	"github.com/paddock-zk/paddock/internal/liveness"
+	"github.com/paddock-zk/paddock/internal/member"
+	"github.com/paddock-zk/paddock/internal/rig"
+)
+
+// ErrClosed is what Ready returns once Close has been called.
+var ErrClosed = errors.New("the server is closed")
+
+// A Server is a running server.
+type Server struct {
+	member *member.Member
+	ports  ports
+
+	stop    context.CancelFunc
+	serving sync.WaitGroup
+	done    chan struct{}
+	err     error // set before done is closed
+}
+
+// Start opens the ports and recovers the data. A server that stands alone is
+// ready for clients when Start returns. A member of an ensemble is not until it
+// has met a quorum, which Ready waits for.
+//
+// ctx bounds only the start: the server runs until Close.
+func Start(ctx context.Context, cfg Config) (*Server, error) {
+	cfg.setDefaults()
+	core, err := cfg.core()
+	if err != nil {
+		return nil, err
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	surroundings := rig.From(ctx)
+	s := &Server{done: make(chan struct{})}
+	if err := s.ports.open(&cfg, surroundings.Listen); err != nil {
+		return nil, err
+	}
+	core.Replica.Listen = func(own string) (net.Listener, error) {
+		return surroundings.Listen(cmp.Or(cfg.Ensemble.Listen, own))
+	}
+	surroundings.Replica(&core.Replica)
+	if s.member, err = startMember(&cfg, core); err != nil {
+		s.ports.close()
+		return nil, err
+	}
+	surroundings.Started(s.member)
+	if len(cfg.Ensemble.Members) == 0 {
+		err = s.awaitQuorum(ctx)
+	}
+	s.serve(&cfg)
+	if err != nil {
+		return nil, cmp.Or(s.Close(), err)
+	}
+	return s, nil
+}
+
+// serve starts the goroutines that serve the ports, and the one that shuts
+// everything down: on Close, or when the replica cannot go on.
+func (s *Server) serve(cfg *Config) {
+	ctx, stop := context.WithCancel(context.Background())
+	s.stop = stop
+	word := s.monitor(ctx, cfg)
+	if s.ports.plain != nil {
+		port := frontend.Port{Listener: s.ports.plain, Word: word}
+		if cfg.TLS.Unified {
+			port.TLS, port.Plain = cfg.TLS.Config, true
+		}
+		s.serving.Go(func() { s.member.Frontend.Serve(ctx, port) })
+	}
+	if s.ports.secure != nil {
+		port := frontend.Port{Listener: s.ports.secure, Word: word, TLS: cfg.TLS.Config}
+		s.serving.Go(func() { s.member.Frontend.Serve(ctx, port) })
+	}
+	go func() {
+		defer close(s.done)
+		select {
+		case <-ctx.Done():
+		case <-s.member.Replica.Done():
+		}
+		stop()
+		s.serving.Wait()
+		s.err = s.member.Close()
+	}()
+}
+
+// Ready waits until the server takes sessions and has caught up with the leader.
+func (s *Server) Ready(ctx context.Context) error {
+	if err := s.awaitQuorum(ctx); !errors.Is(err, ErrClosed) {
+		return err
+	}
+	<-s.done
+	return cmp.Or(s.err, ErrClosed)
+}
+
+func (s *Server) awaitQuorum(ctx context.Context) error {
+	for {
+		err := s.member.Frontend.Sync(ctx)
+		switch {
+		case err == nil:
+			return nil
+		case ctx.Err() != nil:
+			return fmt.Errorf("wait for a quorum: %w", context.Cause(ctx))
+		case errors.Is(err, liveness.ErrStopped):
+			return ErrClosed
+		}
+	}
+}
+
+// Addr returns the host:port for clients, or "" if they must use TLSAddr.
+func (s *Server) Addr() string { return address(s.ports.plain) }
+
+// TLSAddr returns the host:port for clients that speak TLS, or "".
+func (s *Server) TLSAddr() string { return address(s.ports.secure) }
+
+// AdminAddr returns the host:port of the HTTP commands, or "".
+func (s *Server) AdminAddr() string { return address(s.ports.admin) }
+
+// MetricsAddr returns the host:port that Monitoring.MetricsListen asked for, or "".
+func (s *Server) MetricsAddr() string { return address(s.ports.metrics) }
+
+// Done is closed when the server has stopped: after Close, or because it could
+// not go on, as when its disk fails. Close then tells why.
+func (s *Server) Done() <-chan struct{} { return s.done }
+
+// Close stops the server and waits for all its goroutines. Sessions do not end:
+// their clients resume them on another member, or when this one starts again.
+// It returns the error that had stopped the server, if one had.
+func (s *Server) Close() error {
+	s.stop()
+	<-s.done
+	return s.err
+}

@@ -1,0 +1,159 @@
+package server
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/frontend"
+	"github.com/paddock-zk/paddock/internal/logstore"
+	"github.com/paddock-zk/paddock/internal/member"
+	"github.com/paddock-zk/paddock/internal/membership"
+	"github.com/paddock-zk/paddock/internal/replica"
+	"github.com/paddock-zk/paddock/internal/state"
+	"github.com/paddock-zk/paddock/internal/wire"
+)
+
+// ownFolder is where Paddock keeps its files, beside Apache's version-2.
+const ownFolder = "paddock"
+
+// maxRequestBytes leaves room for the headers that a request gains in the log.
+const maxRequestBytes = 1 << 30
+
+func (c *Config) setDefaults() {
+	if c.Listen == "" && c.TLS.Listen == "" {
+		c.Listen = "127.0.0.1:0"
+	}
+	orDefault(&c.LogDir, c.DataDir)
+	orDefault(&c.Logger, slog.New(slog.DiscardHandler))
+	orDefault(&c.TickTime, 3*time.Second)
+	orDefault(&c.MinSessionTimeout, 2*c.TickTime)
+	orDefault(&c.MaxSessionTimeout, 20*c.TickTime)
+	orDefault(&c.Auth.DigestAlgorithm, "SHA1")
+	orDefault(&c.Limits.ConnectionsPerAddress, 60)
+	orDefault(&c.Limits.Connections, Unlimited)
+	orDefault(&c.Limits.HandshakeTimeout, 10*time.Second)
+	orDefault(&c.Limits.RequestBytes, wire.DefaultMaxFrame)
+	orDefault(&c.Limits.Outstanding, 1000)
+	orDefault(&c.Limits.OutstandingBytes, 100<<20)
+	orDefault(&c.Limits.EventBacklogBytes, 16<<20)
+	orDefault(&c.Snapshots.Writes, 100_000)
+	orDefault(&c.Snapshots.Bytes, 64<<20)
+	orDefault(&c.Snapshots.Retain, 3)
+	orDefault(&c.Reaper.Interval, time.Minute)
+	orDefault(&c.Reaper.PerMinute, 10_000)
+	orDefault(&c.Ensemble.ElectionTimeout, 800*time.Millisecond)
+	orDefault(&c.Monitoring.AdminPath, "/commands")
+}
+
+func orDefault[T comparable](field *T, value T) { *field = cmp.Or(*field, value) }
+
+func (c *Config) validate() error {
+	const longest = math.MaxInt32 * time.Millisecond
+	switch {
+	case c.InMemory == (c.DataDir != ""):
+		return errors.New("the server needs either DataDir or InMemory")
+	case c.MinSessionTimeout > c.MaxSessionTimeout:
+		return fmt.Errorf("the shortest session timeout, %v, is longer than the longest, %v", c.MinSessionTimeout, c.MaxSessionTimeout)
+	case (c.TLS.Listen != "" || c.TLS.Unified) && c.TLS.Config == nil:
+		return errors.New("TLS.Listen and TLS.Unified need TLS.Config")
+	case (c.Ensemble.ServerTLS == nil) != (c.Ensemble.ClientTLS == nil):
+		return errors.New("Ensemble.ServerTLS and Ensemble.ClientTLS go together")
+	}
+	return cmp.Or(
+		between("TickTime", c.TickTime, time.Millisecond, longest),
+		between("MinSessionTimeout", c.MinSessionTimeout, time.Millisecond, longest),
+		between("MaxSessionTimeout", c.MaxSessionTimeout, time.Millisecond, longest),
+		between("Limits.HandshakeTimeout", c.Limits.HandshakeTimeout, time.Millisecond, longest),
+		between("Limits.RequestBytes", c.Limits.RequestBytes, 64, maxRequestBytes),
+		between("Limits.Outstanding", c.Limits.Outstanding, 1, math.MaxInt),
+		between("Limits.OutstandingBytes", c.Limits.OutstandingBytes, 1, math.MaxInt),
+		between("Limits.EventBacklogBytes", c.Limits.EventBacklogBytes, 1, math.MaxInt32),
+		between("Snapshots.Writes", c.Snapshots.Writes, 1, math.MaxInt),
+		between("Snapshots.Bytes", c.Snapshots.Bytes, 1, math.MaxInt64),
+		between("Snapshots.Retain", c.Snapshots.Retain, 1, math.MaxInt),
+		between("Reaper.Interval", c.Reaper.Interval, time.Millisecond, longest),
+		between("Reaper.PerMinute", c.Reaper.PerMinute, 1, math.MaxInt),
+		between("Ensemble.ElectionTimeout", c.Ensemble.ElectionTimeout, 10*time.Millisecond, time.Hour),
+	)
+}
+
+func between[T cmp.Ordered](name string, value, least, most T) error {
+	if value < least {
+		return fmt.Errorf("%s is %v, and must be at least %v", name, value, least)
+	}
+	if value > most {
+		return fmt.Errorf("%s is %v, and must be at most %v", name, value, most)
+	}
+	return nil
+}
+
+// core checks the settings, and returns those of the server's core.
+func (c *Config) core() (member.Config, error) {
+	if err := c.validate(); err != nil {
+		return member.Config{}, err
+	}
+	policy, err := c.policy()
+	if err != nil {
+		return member.Config{}, err
+	}
+	members, err := membership.Parse(strings.Join(c.Ensemble.Members, "\n"))
+	if err != nil {
+		return member.Config{}, err
+	}
+	// A silent session is noticed after at most one report and two sweeps.
+	beat := min(c.TickTime/4, 250*time.Millisecond)
+	front := frontend.Config{
+		Logger: c.Logger, ServerID: 1, MinSessionTimeout: c.MinSessionTimeout, MaxSessionTimeout: c.MaxSessionTimeout,
+		Rules: c.rules(), Auth: policy, Limits: frontend.Limits(c.Limits), ReportInterval: beat,
+		// Alone, only the disk can hold things up, and there is nowhere to send clients.
+		Patience: max(c.MaxSessionTimeout, time.Minute),
+	}
+	if len(members.Members) > 0 {
+		if _, ok := members.Member(c.Ensemble.ID); !ok {
+			return member.Config{}, fmt.Errorf("this server's id is %d, and there is no line for server.%[1]d", c.Ensemble.ID)
+		}
+		// Long enough for an election to fail and the next to succeed.
+		front.Patience = max(4*c.Ensemble.ElectionTimeout, 2*time.Second)
+		front.ServerID, front.ReadOnly = uint8(c.Ensemble.ID), c.Ensemble.ReadOnly
+	}
+	return member.Config{
+		Frontend: front, Replica: c.replica(), Members: members, MembersFile: c.Ensemble.MembersFile,
+		SweepInterval: beat, Reaper: member.Reaper(c.Reaper),
+	}, nil
+}
+
+func (c *Config) rules() (rules state.Rules) {
+	for rule, on := range map[state.Rules]bool{
+		state.ExtendedTypes: c.ExtendedTypes, state.EnforceQuota: c.EnforceQuota,
+		state.AllowReconfig: c.Ensemble.Reconfig, state.AllowSingleVoter: c.Ensemble.AllowSingleVoter,
+	} {
+		if on {
+			rules |= rule
+		}
+	}
+	return rules
+}
+
+func (c *Config) replica() replica.Config {
+	cfg := replica.Config{
+		ID: c.Ensemble.ID, Logger: c.Logger,
+		Disk: logstore.OSDisk(), Dir: filepath.Join(c.DataDir, ownFolder), LogDir: filepath.Join(c.LogDir, ownFolder),
+		ElectionTimeout: c.Ensemble.ElectionTimeout, SkipHostCheck: c.Ensemble.SkipHostCheck,
+		SnapshotEntries: uint64(c.Snapshots.Writes), SnapshotBytes: uint64(c.Snapshots.Bytes), RetainSnapshots: c.Snapshots.Retain,
+	}
+	if c.Ensemble.ServerTLS != nil {
+		cfg.ServerTLS = func() *tls.Config { return c.Ensemble.ServerTLS }
+		cfg.ClientTLS = func() *tls.Config { return c.Ensemble.ClientTLS }
+	}
+	if c.InMemory {
+		cfg.Disk = logstore.NewMemDisk()
+	}
+	return cfg
+}
