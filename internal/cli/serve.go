@@ -1,0 +1,143 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock-zk/paddock/internal/version"
+	"github.com/paddock-zk/paddock/server"
+)
+
+type serveFlags struct {
+	properties          []string
+	listen, dataDir     string
+	logLevel, logFormat string
+	check               bool
+}
+
+func newServe() *cobra.Command {
+	var f serveFlags
+	cmd := &cobra.Command{
+		Use:   "serve [-Dkey=value]... [zoo.cfg]",
+		Short: "Run a server",
+		Long: `Run a server, configured by Apache ZooKeeper's zoo.cfg and system properties.
+
+Without a file it listens on 127.0.0.1:2181 and keeps its data in ./paddock-data.
+A data folder of Apache's is imported on the first start, and left as it is.
+SIGTERM or Ctrl-C stops it cleanly.`,
+		Example: `  paddock serve
+  paddock serve --listen 127.0.0.1:2182 --data-dir /var/lib/paddock
+  paddock serve -Djute.maxbuffer=4194304 /etc/zookeeper/conf/zoo.cfg`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			cfg, err := f.load(args, cmd.ErrOrStderr())
+			if err != nil {
+				return err
+			}
+			if f.check {
+				describe(cmd.OutOrStdout(), &cfg)
+				return nil
+			}
+			return serve(cmd.Context(), cfg)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&f.properties, "property", "D", nil, "set a system property, as `key=value`")
+	flags.StringVar(&f.listen, "listen", "", "serve clients at `host:port`, whatever the file says")
+	flags.StringVar(&f.dataDir, "data-dir", "", "keep the data in this `folder`, whatever the file says")
+	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
+	flags.StringVar(&f.logFormat, "log-format", "text", "text or json")
+	flags.BoolVar(&f.check, "check", false, "check the configuration, show what it comes to, and exit")
+	return cmd
+}
+
+func (f *serveFlags) load(args []string, logTo io.Writer) (server.Config, error) {
+	log, err := f.logger(logTo)
+	if err != nil {
+		return server.Config{}, err
+	}
+	src := server.Source{Properties: map[string]string{}, Listen: f.listen, DataDir: f.dataDir, Logger: log}
+	if len(args) > 0 {
+		src.File = args[0]
+	} else {
+		maps.Copy(src.Properties, map[string]string{
+			"zookeeper.dataDir": "paddock-data", "zookeeper.clientPortAddress": "127.0.0.1", "zookeeper.clientPort": "2181",
+		})
+	}
+	for _, property := range f.properties {
+		key, value, _ := strings.Cut(property, "=")
+		src.Properties[key] = value
+	}
+	cfg, warnings, err := server.LoadConfig(src)
+	for _, warning := range warnings {
+		log.Warn(warning)
+	}
+	return cfg, err
+}
+
+func (f *serveFlags) logger(w io.Writer) (*slog.Logger, error) {
+	var level slog.Level
+	if level.UnmarshalText([]byte(f.logLevel)) != nil {
+		return nil, fmt.Errorf("--log-level %q: want debug, info, warn or error", f.logLevel)
+	}
+	options := &slog.HandlerOptions{Level: level}
+	switch f.logFormat {
+	case "text":
+		return slog.New(slog.NewTextHandler(w, options)), nil
+	case "json":
+		return slog.New(slog.NewJSONHandler(w, options)), nil
+	}
+	return nil, fmt.Errorf("--log-format %q: want text or json", f.logFormat)
+}
+
+// describe shows where a server with cfg would listen and keep its data.
+func describe(w io.Writer, cfg *server.Config) {
+	show := func(label, value string) {
+		if value != "" {
+			fmt.Fprintf(w, "%-12s %s\n", label, value)
+		}
+	}
+	show("clients", cfg.Listen)
+	show("TLS clients", cfg.TLS.Listen)
+	show("admin", cfg.Monitoring.AdminListen)
+	show("metrics", cfg.Monitoring.MetricsListen)
+	show("data", cfg.DataDir)
+	show("log", cfg.LogDir)
+	if len(cfg.Ensemble.Members) > 0 {
+		show("myid", fmt.Sprint(cfg.Ensemble.ID))
+	}
+	for _, line := range cfg.Ensemble.Members {
+		show("member", line)
+	}
+}
+
+// serve runs a server until ctx ends, which is not an error, or the server fails.
+func serve(ctx context.Context, cfg server.Config) error {
+	srv, err := server.Start(ctx, cfg)
+	if err != nil {
+		if ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))) {
+			return nil
+		}
+		return err
+	}
+	attrs := []any{"version", version.Server(), "data", cfg.DataDir}
+	for _, port := range [][2]string{{"addr", srv.Addr()}, {"tls", srv.TLSAddr()}, {"admin", srv.AdminAddr()}, {"metrics", srv.MetricsAddr()}} {
+		if port[1] != "" {
+			attrs = append(attrs, port[0], port[1])
+		}
+	}
+	cfg.Logger.Info("listening", attrs...)
+	select {
+	case <-ctx.Done():
+		cfg.Logger.Info("stopping")
+	case <-srv.Done():
+	}
+	return srv.Close()
+}

@@ -1,0 +1,106 @@
+//go:build unix
+
+package cli_test
+
+import (
+	"encoding/json"
+	"errors"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/paddock-zk/paddock/internal/testenv"
+)
+
+func serveIn(t *testing.T, dir string) testenv.Program {
+	t.Helper()
+	return testenv.Program{Args: []string{testenv.PaddockBinary(t), "serve"}, Dir: dir}
+}
+
+// serveFails expects exit status 1 and a single line that holds each of words.
+func serveFails(t *testing.T, args []string, words ...string) {
+	t.Helper()
+	out, err := serveIn(t, t.TempDir()).Try(t, args...)
+	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != 1 || strings.Count(out, "\n") != 1 {
+		t.Fatalf("%q ended with %v:\n%s", args, err, out)
+	}
+	for _, word := range words {
+		if !strings.Contains(out, word) {
+			t.Errorf("%q did not say %q: %s", args, word, out)
+		}
+	}
+}
+
+func TestServeDefaults(t *testing.T) {
+	dir := t.TempDir()
+	if got := strings.Fields(serveIn(t, dir).Run(t, "--check")); strings.Join(got, " ") != "clients 127.0.0.1:2181 data paddock-data" {
+		t.Errorf("--check said %q", got)
+	}
+	serveIn(t, dir).Start(t, "--listen", "127.0.0.1:0").Expect(t, "addr=127.0.0.1:")
+	if info, err := os.Stat(filepath.Join(dir, "paddock-data")); err != nil || info.Mode().Perm() != 0o700 {
+		t.Errorf("the default folder: %v, %v", info, err)
+	}
+}
+
+func TestServeFlagsOverrideTheFile(t *testing.T) {
+	dir, addr := t.TempDir(), testenv.FreeAddr(t)
+	file := testenv.WriteFile(t, "zoo.cfg", "dataDir=unused\nclientPortAddress=127.0.0.1\nclientPort=1\nmisspelt=1\n")
+	p := serveIn(t, dir).Start(t, "--listen", addr, "--data-dir", "données", "--log-format", "json", "-Dzookeeper.superUser=a=,b", "-Djava.awt.headless", file)
+	var warning struct{ Level, Msg string }
+	if line := p.Expect(t, "\n"); json.Unmarshal([]byte(line), &warning) != nil || warning.Level != "WARN" || !strings.Contains(warning.Msg, "misspelt") {
+		t.Errorf("the first line is %s", line)
+	}
+	p.Expect(t, `"addr":"`+addr+`"`)
+	if entries, _ := os.ReadDir(dir); len(entries) != 1 || entries[0].Name() != "données" {
+		t.Errorf("it made %v", entries)
+	}
+}
+
+func TestServeStopsCleanlyOnSIGTERM(t *testing.T) {
+	alone := testenv.Start(t, testenv.Paddock)
+	noQuorum := testenv.NewEnsemble(t, testenv.Paddock, 3).Servers[0]
+	noQuorum.Launch(t)
+	for _, s := range []*testenv.Server{alone, noQuorum} {
+		testenv.Eventually(t, "the server to listen", func() bool { return strings.Contains(s.Log(), "msg=listening") })
+		s.Stop(t)
+		if err := s.Wait(t); err != nil {
+			t.Errorf("it ended with %v:\n%s", err, s.Log())
+		}
+	}
+}
+
+func TestServeFailsInOneLine(t *testing.T) {
+	const anyPort = "--listen=127.0.0.1:0"
+	t.Run("taken port", func(t *testing.T) {
+		l, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer l.Close()
+		serveFails(t, []string{"--listen", l.Addr().String()}, l.Addr().String(), "in use")
+	})
+	t.Run("folder in use", func(t *testing.T) {
+		s := testenv.Start(t, testenv.Paddock)
+		serveFails(t, []string{anyPort, "--data-dir", s.DataDir}, s.DataDir, "in use")
+	})
+	t.Run("folder is a file", func(t *testing.T) {
+		file := testenv.WriteFile(t, "file", "")
+		serveFails(t, []string{anyPort, "--data-dir", file}, file, "not a directory")
+	})
+	t.Run("folder not writable", func(t *testing.T) {
+		dir := t.TempDir()
+		if err := os.Chmod(dir, 0o500); err != nil {
+			t.Fatal(err)
+		}
+		if os.Geteuid() == 0 {
+			dir = "/dev/fd" // whose entries the kernel makes, so that root cannot
+		}
+		serveFails(t, []string{anyPort, "--data-dir", dir}, dir, "not writable")
+	})
+	t.Run("no such file", func(t *testing.T) { serveFails(t, []string{anyPort, "missing.cfg"}, "missing.cfg") })
+	t.Run("bad value", func(t *testing.T) { serveFails(t, []string{anyPort, "-Djute.maxbuffer=4M"}, `-Djute.maxbuffer="4M"`) })
+	t.Run("bad flag", func(t *testing.T) { serveFails(t, []string{anyPort, "--log-level=loud"}, `"loud"`) })
+}

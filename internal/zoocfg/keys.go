@@ -1,0 +1,120 @@
+package zoocfg
+
+import (
+	"crypto/fips140"
+	"errors"
+	"strings"
+)
+
+// These lists are separated by spaces. An item that ends in * is a prefix.
+const (
+	// unprefixed are the properties that Paddock reads and that lack "zookeeper.".
+	unprefixed = `jute.maxbuffer readonlymode.enabled znode.container.* paddock.*`
+
+	// jvmOnly set up the JVM, its logging, or the Java client.
+	jvmOnly = `java.* javax.* jdk.* sun.* com.sun.* org.* io.netty.* jna.* file.* user.* networkaddress.*
+		log4j* logback.* log.* root.logger console.threshold tracelog.* auditlog.* audit.logger audit.impl.class jmx.*
+		serverCnxnFactory nio.* netty.* intBufferStartingSizeBytes jute.maxbuffer.extrasize
+		client.secure clientCnxnSocket disableAutoWatchReset request.timeout
+		sasl.client sasl.client.* sasl.clientconfig server.principal server.realm kinit
+		admin.httpVersion metricsProvider.exportJvmInfo metricsProvider.numWorkerThreads
+		metricsProvider.maxQueueSize metricsProvider.workerShutdownTimeoutMs`
+
+	// apacheInternals tune parts of Apache that Paddock does not have: its
+	// files, its request pipeline, its caches and its consensus protocol.
+	apacheInternals = `preAllocSize txnLogSizeLimitInKb fsync.warningthresholdms snapshot.compression.method
+		snapshot.trust.empty snapshotSizeFactor digest.enabled closeSessionTxn.enabled
+		serializeLastProcessedZxid.enabled autopurge.purgeInterval commitLogCount forceSnapshotSync
+		flushDelay maxBatchSize maxWriteQueuePollTime commitProcessor.* enableEagerACLCheck
+		request_stale_* request_throttle_drop_stale request_throttle_stall_time request_throttler.*
+		connection_throttle_* largeRequestThreshold clientTcpKeepAlive
+		maxResponseCacheSize maxGetChildrenResponseCacheSize bitHashCacheSize watchManagerName
+		watcherClean* maxInProcessingDeadWatchers pathStats.* messageTracker.*
+		localSessionsEnabled localSessionsUpgradingEnabled syncEnabled connectToLearnerMasterLimit
+		cnxTimeout quorumCnxnTimeoutMs quorum.cnxn.threads.size electionPortBindRetry tcpKeepAlive
+		fastleader.* leader.* leaderConnectDelayDuringRetryMs learner.* follower.* observer.*
+		observerMaster.* forward_learner_requests_to_commit_processor_disabled multiAddress.*
+		quorum.auth.learner.* quorum.auth.server.* quorum.auth.kerberos.* kerberos.canonicalizeHostNames
+		requireKerberosConfig letAnySaslUserDoX client.certReload sslQuorumReloadCertFiles
+		ssl.handshakeDetectionTimeoutMillis ssl.quorum.handshakeDetectionTimeoutMillis
+		ssl.sslProvider ssl.quorum.sslProvider
+		admin.idleTimeout admin.rateLimiterIntervalInMS admin.restore.enabled`
+)
+
+func matches(list, key string) bool {
+	for item := range strings.FieldsSeq(list) {
+		if prefix, wild := strings.CutSuffix(item, "*"); item == key || wild && strings.HasPrefix(key, prefix) {
+			return true
+		}
+	}
+	return false
+}
+
+// checkIgnored warns of values that an operator may count on and that change
+// nothing here. None of them makes the server less safe.
+func (s *Settings) checkIgnored() {
+	for _, c := range []struct {
+		key     string
+		set     func(key string) bool
+		instead string
+	}{
+		{"forceSync", s.isNo, "every write is synced before it is acknowledged"},
+		{"leaderServes", s.isNo, "the leader serves clients too"},
+		{"db.autocreate", s.isFalse, "a member that has lost its data is recognised by the others"},
+		{"portUnification", s.isTrue, "sslQuorum alone says whether peers use TLS"},
+		{"clientPortListenBacklog", s.isPositive, "the system's largest backlog is used"},
+		{"connection_throttle_tokens", s.isPositive, "maxClientCnxns and maxCnxns bound connections"},
+		{"observerMasterPort", s.isPositive, "observers follow the leader itself"},
+		{"oraclePath", s.isSet, "a quorum is always a majority of the voters"},
+	} {
+		if c.set(c.key) {
+			s.Warn(c.key, "has no effect: "+c.instead)
+		}
+	}
+	s.Int("initLimit", 0, 0)
+	s.Int("syncLimit", 0, 0)
+	s.Choice("electionAlg", "3", "3")
+}
+
+// checkRefused stops start-up for protection that Paddock cannot give.
+func (s *Settings) checkRefused() {
+	const (
+		revocation = "certificates are not checked for revocation"
+		peerSASL   = "peers cannot use SASL; use sslQuorum, which has them prove who they are with certificates"
+		javaCode   = "Java code cannot be loaded"
+		tlsChoices = "set the TLS versions and cipher suites with the ssl. and ssl.quorum. keys"
+	)
+	for _, c := range []struct {
+		keys string
+		set  func(key string) bool
+		why  string
+	}{
+		{"quorum.auth.enableSasl quorum.auth.learnerRequireSasl quorum.auth.serverRequireSasl", s.isTrue, peerSASL},
+		{"ssl.crl ssl.ocsp ssl.quorum.crl ssl.quorum.ocsp", s.isTrue, revocation},
+		{"com.sun.net.ssl.checkRevocation com.sun.security.enableCRLDP", s.isTrue, revocation},
+		{"ssl.context.supplier.class ssl.quorum.context.supplier.class", s.isSet, javaCode},
+		{"jdk.tls.server.protocols jdk.tls.server.cipherSuites admin.ssl.*", s.isSet, tlsChoices},
+		{"metricsProvider.ssl.* metricsProvider.httpsPort", s.isSet, "the metrics port has no TLS; the admin port has, and serves /metrics too"},
+		{"audit.enable", s.isTrue, "there is no audit log"},
+		{"ensembleAuthName", s.isSet, "there is no ensemble authentication scheme"},
+		{"emulate353TTLNodes", s.isTrue, "the TTL nodes of ZooKeeper 3.5.3 cannot be read"},
+		{"fips-mode", func(key string) bool { return s.isTrue(key) && !fips140.Enabled() }, "FIPS mode needs GODEBUG=fips140=on"},
+	} {
+		for _, key := range s.Keys("") {
+			if matches(c.keys, key) && c.set(key) {
+				s.Refuse(key, c.why)
+			}
+		}
+	}
+}
+
+// Refuse records that a key asks for what Paddock cannot do, and must not run without.
+func (s *Settings) Refuse(key, why string) {
+	s.Fail(key, errors.New("Paddock cannot honour this setting and will not run without it: "+why))
+}
+
+func (s *Settings) isSet(key string) bool      { return s.Text(key) != "" }
+func (s *Settings) isTrue(key string) bool     { return s.Bool(key, false) }
+func (s *Settings) isFalse(key string) bool    { return !s.Bool(key, true) }
+func (s *Settings) isNo(key string) bool       { return s.Text(key) == "no" }
+func (s *Settings) isPositive(key string) bool { return s.Int(key, 0, -1) > 0 }

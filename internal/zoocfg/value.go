@@ -1,0 +1,94 @@
+package zoocfg
+
+import (
+	"fmt"
+	"math"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// The methods here return the zero value, or the fallback, for a key that is
+// not set. A bad value does the same, and Finish reports it.
+
+// Text returns a key's value.
+func (s *Settings) Text(key string) string {
+	value, _ := s.Lookup(key)
+	return value
+}
+
+// List returns the items of a comma-separated value.
+func (s *Settings) List(key string) []string {
+	var items []string
+	for item := range strings.SplitSeq(s.Text(key), ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+// Choice returns whichever of choices the value is, in any case.
+func (s *Settings) Choice(key, fallback string, choices ...string) string {
+	value, ok := s.Lookup(key)
+	if !ok {
+		return fallback
+	}
+	i := slices.IndexFunc(choices, func(c string) bool { return strings.EqualFold(c, value) })
+	if i < 0 {
+		s.Reject(key, "want "+strings.Join(choices, " or "))
+		return fallback
+	}
+	return choices[i]
+}
+
+// Bool returns a value that is true or false. Apache takes any other word as
+// false, which would leave sslQuorum=yes without TLS.
+func (s *Settings) Bool(key string, fallback bool) bool {
+	return s.Choice(key, strconv.FormatBool(fallback), "true", "false") == "true"
+}
+
+// Int returns a number, decimal or with 0x, of at least least.
+func (s *Settings) Int(key string, fallback, least int) int {
+	return s.between(key, fallback, least, math.MaxInt32)
+}
+
+func (s *Settings) between(key string, fallback, least, most int) int {
+	value, ok := s.Lookup(key)
+	if !ok {
+		return fallback
+	}
+	base := 10
+	if digits, hex := strings.CutPrefix(strings.ToLower(value), "0x"); hex {
+		value, base = digits, 16
+	}
+	n, err := strconv.ParseInt(value, base, 64)
+	if err != nil || n < int64(least) || n > int64(most) {
+		s.Reject(key, fmt.Sprintf("want a whole number from %d to %d", least, most))
+		return fallback
+	}
+	return int(n)
+}
+
+// Millis returns a number of milliseconds of at least least. One below zero,
+// which is how Apache asks for the default, gives zero.
+func (s *Settings) Millis(key string, least int) time.Duration {
+	return time.Duration(max(s.Int(key, 0, least), 0)) * time.Millisecond
+}
+
+// Port returns a TCP port, or 0.
+func (s *Settings) Port(key string, fallback int) int {
+	return s.between(key, fallback, 0, math.MaxUint16)
+}
+
+// Host returns a name or an address, without the brackets that IPv6 may have.
+func (s *Settings) Host(key string) string {
+	host := s.Text(key)
+	if _, _, err := net.SplitHostPort(host); err == nil {
+		s.Reject(key, "want a host without a port")
+		return ""
+	}
+	return strings.TrimSuffix(strings.TrimPrefix(host, "["), "]")
+}

@@ -1,0 +1,250 @@
+package server
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/text/encoding/charmap"
+
+	"github.com/paddock-zk/paddock/internal/apachedata"
+	"github.com/paddock-zk/paddock/internal/membership"
+	"github.com/paddock-zk/paddock/internal/zoocfg"
+)
+
+// A Source is a configuration in Apache ZooKeeper's terms.
+type Source struct {
+	// File is the path of zoo.cfg. It may be empty.
+	File string
+	// Properties are Java's system properties, as -Dkey=value sets them.
+	Properties map[string]string
+	// Listen and DataDir, if they are not empty, override both.
+	Listen, DataDir string
+	// Logger becomes Config.Logger, and hears when a key store is reloaded.
+	Logger *slog.Logger
+}
+
+// LoadConfig reads src and the files that it names: myid, the dynamic
+// configuration, the JAAS file and the key stores.
+//
+// The warnings are about keys that are unknown or have no effect. The error
+// names every bad value, and every security setting that cannot be honoured.
+func LoadConfig(src Source) (c Config, warnings []string, err error) {
+	s, err := zoocfg.Read(src.File, src.Properties)
+	if err != nil {
+		return Config{}, nil, err
+	}
+	c = Config{
+		DataDir:           cmp.Or(src.DataDir, s.Text("dataDir")),
+		LogDir:            s.Text("dataLogDir"),
+		TickTime:          s.Millis("tickTime", 1),
+		MinSessionTimeout: s.Millis("minSessionTimeout", -1),
+		MaxSessionTimeout: s.Millis("maxSessionTimeout", -1),
+		ExtendedTypes:     s.Bool("extendedTypesEnabled", false),
+		EnforceQuota:      s.Bool("enforceQuota", false),
+		TLS:               loadTLS(s, src.Logger),
+		Auth:              loadAuth(s, src.Properties),
+		Limits:            loadLimits(s),
+		Snapshots:         loadSnapshots(s),
+		Reaper:            loadReaper(s),
+		Monitoring:        loadMonitoring(s, src.Logger),
+		Logger:            src.Logger,
+	}
+	checkFolder(s, "dataDir", c.DataDir)
+	checkFolder(s, "dataLogDir", c.LogDir)
+	if c.DataDir == "" {
+		s.Fail("dataDir", errors.New("it must be set"))
+	}
+	if c.MaxSessionTimeout > 0 && c.MinSessionTimeout > c.MaxSessionTimeout {
+		s.Reject("minSessionTimeout", "it is more than maxSessionTimeout")
+	}
+	var self membership.Member
+	var known bool
+	c.Ensemble, self, known = loadEnsemble(s, c.DataDir)
+	c.Ensemble.loadTLS(s, src.Logger)
+	c.Listen = cmp.Or(src.Listen, loadListen(s, self))
+	if known && c.Listen == "" && c.TLS.Listen == "" {
+		s.Fail("clientPort", errors.New("it must be set, unless secureClientPort is or this server's line ends in a port"))
+	}
+	if warnings, err = s.Finish(); err == nil {
+		err = c.check()
+	}
+	if err != nil {
+		return Config{}, warnings, err
+	}
+	return c, warnings, nil
+}
+
+// check finds what Start would refuse: settings that are sound alone but not together.
+func (c Config) check() error {
+	c.setDefaults()
+	_, err := c.core()
+	return err
+}
+
+// checkFolder catches the ways of starting on an empty folder by mistake.
+func checkFolder(s *zoocfg.Settings, key, dir string) {
+	if !s.Bool("datadir.autocreate", true) && dir != "" {
+		if _, err := os.Stat(dir); err != nil {
+			s.Reject(key, "the folder does not exist, and datadir.autocreate is false")
+		}
+	}
+	// Apache reads zoo.cfg as ISO 8859-1, and so garbles a name written in UTF-8.
+	garbled, _ := charmap.ISO8859_1.NewDecoder().String(dir)
+	if garbled == dir {
+		return
+	}
+	there, _ := apachedata.Find(garbled, "")
+	if here, _ := apachedata.Find(dir, ""); there && !here {
+		s.Reject(key, "Apache misread this name and kept its data in "+strconv.Quote(garbled)+"; rename that folder")
+	}
+}
+
+func hostPort(host string, port int) string { return net.JoinHostPort(host, strconv.Itoa(port)) }
+
+// loadListen merges clientPort with the client address in this server's line.
+func loadListen(s *zoocfg.Settings, self membership.Member) string {
+	host, port := s.Host("clientPortAddress"), s.Port("clientPort", 0)
+	if self.ClientPort != 0 {
+		if port != 0 && port != self.ClientPort {
+			s.Reject("clientPort", "this server's line says "+strconv.Itoa(self.ClientPort))
+		}
+		port = self.ClientPort
+		// Of the two hosts, never take one that opens more interfaces than the other.
+		if addr, _ := netip.ParseAddr(host); host == "" || addr.IsUnspecified() {
+			host = self.ClientHost
+		}
+	}
+	if port == 0 {
+		return ""
+	}
+	return hostPort(host, port)
+}
+
+func loadLimits(s *zoocfg.Settings) Limits {
+	l := Limits{
+		ConnectionsPerAddress: s.Int("maxClientCnxns", 60, -1),
+		Connections:           max(s.Int("maxCnxns", 0, -1), 0),
+		HandshakeTimeout:      s.Millis("nio.sessionlessCnxnTimeout", 1),
+		RequestBytes:          min(s.Int("jute.maxbuffer", 0, 64), maxRequestBytes),
+		Outstanding:           s.Int("globalOutstandingLimit", 0, 1),
+		OutstandingBytes:      s.Int("largeRequestMaxBytes", 0, 1),
+		ThrottleWait:          s.Millis("throttled_op_wait_time", 0),
+		EventBacklogBytes:     s.Int("paddock.eventBacklogBytes", 0, 1),
+	}
+	if l.ConnectionsPerAddress <= 0 {
+		l.ConnectionsPerAddress = Unlimited
+	}
+	if n := s.Int("request_throttle_max_requests", 0, 0); n > 0 {
+		l.Outstanding = min(n, cmp.Or(l.Outstanding, n))
+	}
+	return l
+}
+
+func loadSnapshots(s *zoocfg.Settings) Snapshots {
+	const fewest = 3 // Apache raises a lower count to this
+	return Snapshots{
+		Writes: s.Int("snapCount", 0, 1),
+		Bytes:  int64(max(s.Int("snapSizeLimitInKb", 0, -1), 0)) << 10,
+		Retain: max(s.Int("autopurge.snapRetainCount", 0, 0), fewest),
+	}
+}
+
+func loadReaper(s *zoocfg.Settings) Reaper {
+	return Reaper{
+		Interval:  s.Millis("znode.container.checkIntervalMs", 1),
+		PerMinute: s.Int("znode.container.maxPerMinute", 0, 1),
+		NeverUsed: s.Millis("znode.container.maxNeverUsedIntervalMs", 0),
+	}
+}
+
+// loadEnsemble also returns this server's own line, and false if an error
+// keeps it from knowing whether there is one.
+func loadEnsemble(s *zoocfg.Settings, dataDir string) (e Ensemble, self membership.Member, known bool) {
+	e = Ensemble{
+		Reconfig:         s.Bool("reconfigEnabled", false),
+		AllowSingleVoter: !s.Bool("standaloneEnabled", true),
+		ReadOnly:         s.Bool("readonlymode.enabled", false),
+		ElectionTimeout:  s.Millis("paddock.electionTimeout", 10),
+	}
+	everywhere := s.Bool("quorumListenOnAllIPs", false)
+	role := s.Choice("peerType", "", "participant", "observer")
+	members, ok := s.Members()
+	switch n := len(members.Members); {
+	case !ok:
+		return e, self, false
+	case n == 0 && e.AllowSingleVoter:
+		s.Reject("standaloneEnabled", "there is no server line")
+		return e, self, true
+	case n == 0:
+		return e, self, true
+	case n == 1 && !e.AllowSingleVoter:
+		return e, members.Members[0], true
+	case len(members.Voters()) == 0:
+		s.Fail("server.N", errors.New("every server is an observer"))
+	}
+	if self, ok = findSelf(s, members, dataDir); !ok {
+		return e, self, false
+	}
+	if role != "" && self.Observer != (role == "observer") {
+		s.Warn("peerType", "has no effect: this server's line says otherwise")
+	}
+	e.ID, e.MembersFile = self.ID, s.Text("dynamicConfigFile")
+	for _, m := range members.Members {
+		e.Members = append(e.Members, m.String())
+	}
+	if everywhere {
+		e.Listen = hostPort("", self.QuorumPort)
+	}
+	return e, self, true
+}
+
+func findSelf(s *zoocfg.Settings, members membership.Config, dataDir string) (membership.Member, bool) {
+	if dataDir == "" {
+		return membership.Member{}, false
+	}
+	id, err := zoocfg.MyID(dataDir)
+	if err != nil {
+		s.Fail("dataDir", err)
+		return membership.Member{}, false
+	}
+	self, ok := members.Member(id)
+	if !ok {
+		s.Fail("server."+strconv.FormatUint(id, 10), errors.New("myid names this server, but it has no such line"))
+	}
+	return self, ok
+}
+
+func loadMonitoring(s *zoocfg.Settings, log *slog.Logger) Monitoring {
+	m := Monitoring{
+		Words:         s.List("4lw.commands.whitelist"),
+		AdminPath:     s.Text("admin.commandURL"),
+		DisableBackup: !s.Bool("admin.snapshot.enabled", true),
+	}
+	if m.AdminPath != "" && !strings.HasPrefix(m.AdminPath, "/") {
+		s.Reject("admin.commandURL", "want a path that starts with /")
+	}
+	// Apache opens port 8080 unasked. Here it takes a key that shows it is wanted.
+	_, wanted := s.Lookup("admin.serverPort")
+	admin := hostPort(s.Host("admin.serverAddress"), s.Port("admin.serverPort", 8080))
+	on := s.Bool("admin.enableServer", wanted)
+	if m.AdminTLS = loadAdminTLS(s, on, log); on {
+		m.AdminListen = admin
+	}
+
+	const prefix = "org.apache.zookeeper.metrics."
+	metrics := hostPort(s.Host("metricsProvider.httpHost"), s.Port("metricsProvider.httpPort", 7000))
+	builtIn := []string{"", prefix + "impl.DefaultMetricsProvider", prefix + "impl.NullMetricsProvider"}
+	if class := s.Text("metricsProvider.className"); class == prefix+"prometheus.PrometheusMetricsProvider" {
+		m.MetricsListen = metrics
+	} else if !slices.Contains(builtIn, class) {
+		s.Warn("metricsProvider.className", "has no effect: only the Prometheus provider is built in")
+	}
+	return m
+}

@@ -1,0 +1,120 @@
+package server
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/paddock-zk/paddock/internal/keystore"
+	"github.com/paddock-zk/paddock/internal/zoocfg"
+)
+
+// The prefixes of the keys for TLS with clients, and with peers.
+const (
+	clientTLSKeys = "ssl."
+	peerTLSKeys   = "ssl.quorum."
+)
+
+func loadTLS(s *zoocfg.Settings, log *slog.Logger) TLS {
+	t := TLS{Unified: s.Bool("client.portUnification", false)}
+	stores, key := storeConfig(s, clientTLSKeys, log), "client.portUnification"
+	if host, port := s.Host("secureClientPortAddress"), s.Port("secureClientPort", 0); port != 0 {
+		t.Listen, key = hostPort(host, port), "secureClientPort"
+	} else if host != "" {
+		s.Reject("secureClientPortAddress", "secureClientPort is not set")
+	}
+	if scheme := s.Text("ssl.authProvider"); scheme != "" && scheme != "x509" {
+		s.Refuse("ssl.authProvider", "x509 is the only provider")
+	}
+	if t.Listen != "" || t.Unified {
+		if source := openStores(s, key, clientTLSKeys, stores); source != nil {
+			t.Config = source.ServerConfig()
+		}
+	}
+	return t
+}
+
+func (e *Ensemble) loadTLS(s *zoocfg.Settings, log *slog.Logger) {
+	stores := storeConfig(s, peerTLSKeys, log)
+	if !s.Bool("sslQuorum", false) {
+		return
+	}
+	// The transport makes this check itself, against the host in the peer's line.
+	e.SkipHostCheck = stores.SkipHostnameVerification || !stores.VerifyClientHostname
+	stores.VerifyClientHostname = false
+	if stores.ClientAuth != "need" {
+		stores.ClientAuth = "need"
+		s.Warn(peerTLSKeys+"clientAuth", "has no effect: a peer always needs a certificate")
+	}
+	if source := openStores(s, "sslQuorum", peerTLSKeys, stores); source != nil {
+		e.ServerTLS, e.ClientTLS = source.ServerConfig(), source.ClientConfig()
+	}
+}
+
+// loadAdminTLS uses the peers' stores, as Apache does.
+func loadAdminTLS(s *zoocfg.Settings, enabled bool, log *slog.Logger) *tls.Config {
+	forced, unified := s.Bool("admin.forceHttps", false), s.Bool("admin.portUnification", false)
+	stores := storeConfig(s, peerTLSKeys, log)
+	stores.ClientAuth, stores.VerifyClientHostname = "none", false
+	if s.Bool("admin.needClientAuth", false) {
+		stores.ClientAuth = "need"
+	}
+	key := "admin.forceHttps"
+	switch {
+	case !enabled:
+		return nil
+	case unified && !forced:
+		key = "admin.portUnification"
+		s.Warn(key, "makes the admin port speak HTTPS only")
+	case !forced:
+		if stores.ClientAuth == "need" {
+			s.Fail("admin.needClientAuth", errors.New("it needs admin.forceHttps=true"))
+		}
+		return nil
+	}
+	if source := openStores(s, key, peerTLSKeys, stores); source != nil {
+		return source.ServerConfig()
+	}
+	return nil
+}
+
+func storeConfig(s *zoocfg.Settings, prefix string, log *slog.Logger) keystore.Config {
+	store := func(name string) keystore.Store {
+		return keystore.Store{
+			Path:         s.Text(prefix + name + ".location"),
+			Type:         s.Text(prefix + name + ".type"),
+			Password:     keystore.Password(s.Text(prefix + name + ".password")),
+			PasswordPath: s.Text(prefix + name + ".passwordPath"),
+		}
+	}
+	peers := prefix == peerTLSKeys
+	return keystore.Config{
+		KeyStore:                 store("keyStore"),
+		TrustStore:               store("trustStore"),
+		ClientAuth:               s.Choice(prefix+"clientAuth", "need", "need", "want", "none"),
+		Protocol:                 s.Text(prefix + "protocol"),
+		EnabledProtocols:         s.Text(prefix + "enabledProtocols"),
+		CipherSuites:             s.Text(prefix + "ciphersuites"),
+		SkipHostnameVerification: !s.Bool(prefix+"hostnameVerification", true),
+		VerifyClientHostname:     s.Bool(prefix+"clientHostnameVerification", peers),
+		ReverseDNS:               s.Bool(prefix+"allowReverseDnsLookup", peers),
+		Logger:                   log,
+	}
+}
+
+// openStores returns nil if it fails, and blames key, which asked for TLS.
+func openStores(s *zoocfg.Settings, key, prefix string, c keystore.Config) *keystore.Source {
+	if c.TrustStore.Path == "" && c.ClientAuth != "none" {
+		if s.Text("javax.net.ssl.trustStore") != "" {
+			s.Refuse("javax.net.ssl.trustStore", "name that file in "+prefix+"trustStore.location")
+		}
+		s.Warn(key, "trusts every authority that the system does, since "+prefix+"trustStore.location is not set")
+	}
+	source, err := keystore.Open(c)
+	if err != nil {
+		s.Fail(key, fmt.Errorf("the %s* settings: %w", prefix, err))
+		return nil
+	}
+	return source
+}
