@@ -49,17 +49,21 @@ func startMember(cfg *Config, core member.Config) (*member.Member, error) {
 	if !found {
 		return member.Start(core)
 	}
-	t := &takeover{cfg: cfg}
-	if t.now, err = apachedata.Fingerprint(cfg.DataDir, cfg.LogDir); err != nil {
-		return nil, t.unreadable(err)
-	}
-	return t.start(core)
+	return (&takeover{cfg: cfg}).start(core)
 }
 
 func (t *takeover) start(core member.Config) (*member.Member, error) {
-	if then, done, err := t.read(importDone); err != nil {
+	then, done, err := t.read(importDone)
+	if err != nil {
 		return nil, err
-	} else if done && t.now.After(then) {
+	}
+	t.now, err = apachedata.Fingerprint(t.cfg.DataDir, t.cfg.LogDir)
+	switch {
+	case err != nil && done:
+		return nil, t.unsure(err)
+	case err != nil:
+		return nil, t.unreadable(err)
+	case done && t.now.After(then):
 		return nil, t.diverged(then)
 	}
 	core.Seed = t.seed
@@ -165,7 +169,7 @@ func (t *takeover) read(name string) (mark apachedata.Mark, found bool, err erro
 		err = json.Unmarshal(text, &mark)
 	}
 	if err != nil {
-		return mark, false, fmt.Errorf("cannot tell from %s whether Apache ZooKeeper has written since its data was imported (%w). %s", t.path(name), err, t.choices())
+		return mark, false, t.unsure(fmt.Errorf("%s: %w", t.path(name), err))
 	}
 	return mark, true, nil
 }
@@ -196,6 +200,10 @@ func (t *takeover) folders(name string) string {
 func (t *takeover) choices() string {
 	return fmt.Sprintf("To go on with Paddock's data, move %s away. To import Apache's and drop all that was written through Paddock, move %s away, on every member",
 		t.folders(apachedata.Subdir), t.folders(ownFolder))
+}
+
+func (t *takeover) unsure(err error) error {
+	return fmt.Errorf("cannot tell whether Apache ZooKeeper has written since its data was imported: %w. %s", err, t.choices())
 }
 
 func (t *takeover) diverged(then apachedata.Mark) error {

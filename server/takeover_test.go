@@ -81,8 +81,8 @@ func TestTakeoverCompletesItsRecordAfterACrash(t *testing.T) {
 	f.refuses("two histories")
 	f.must(os.Remove(f.path("version-2/snapshot.ffff")))
 	f.starts(false)
-	_, err := os.Stat(f.path("paddock/IMPORTED"))
-	f.must(err)
+	f.must(os.WriteFile(f.path("version-2/log.ffff"), []byte("this is not a transaction log"), 0o600))
+	f.refuses("cannot tell whether Apache ZooKeeper has written")
 }
 
 func TestTakeoverNeverIgnoresFilesThatCameLater(t *testing.T) {

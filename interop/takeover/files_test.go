@@ -103,6 +103,25 @@ func TestEverySnapshotReplaysToWhatApacheServed(t *testing.T) {
 	}
 }
 
+// With these settings Apache writes the shorter records of releases before 3.6.
+func TestRecordsWithoutListsOrDigests(t *testing.T) {
+	s := testenv.Start(t, testenv.Apache, settings(testenv.Config("snapCount=100000", "closeSessionTxn.enabled=false"))...)
+	for _, digests := range []bool{true, false} {
+		churn(t, s, 4, 4, 100)
+		want := connect(t, s).tree()
+		s.Stop(t)
+		data, err := apachedata.Load(s.DataDir, "", withTTL)
+		check(t, err)
+		if sameTree(t, views(data), want); data.Verified != digests {
+			t.Errorf("verified is %t, and digests are %t", data.Verified, digests)
+		}
+		if digests {
+			testenv.Property("zookeeper.digest.enabled", "false")(t, s)
+			s.Start(t)
+		}
+	}
+}
+
 func TestWriteFixtures(t *testing.T) {
 	if !*update {
 		t.Skip("run with -update to write them")

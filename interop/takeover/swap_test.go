@@ -252,9 +252,9 @@ func TestAReconfiguredEnsembleIsTakenOver(t *testing.T) {
 }
 
 func TestAnImportSurvivesBeingKilled(t *testing.T) {
-	s := testenv.Start(t, testenv.Apache, settings(testenv.Config("snapCount=10000", "forceSync=no"))...)
+	s := testenv.Start(t, testenv.Apache, settings(testenv.Config("snapCount=3000", "forceSync=no"))...)
 	c := connect(t, s)
-	c.pipeline(slices.Repeat([]wire.Request{create("/n-", wire.ModePersistentSequential, strings.Repeat("x", 500))}, 20_000)...)
+	c.pipeline(slices.Repeat([]wire.Request{create("/n-", wire.ModePersistentSequential, strings.Repeat("x", 2000))}, 5000)...)
 	want := c.tree()
 	s.Stop(t)
 	s.Kind = testenv.Paddock
