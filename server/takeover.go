@@ -215,8 +215,7 @@ func (t *takeover) diverged(then apachedata.Mark) error {
 }
 
 func (t *takeover) unreadable(err error) error {
-	var damage *apachedata.DamageError
-	if !errors.As(err, &damage) {
+	if _, damaged := errors.AsType[*apachedata.DamageError](err); !damaged {
 		return fmt.Errorf("cannot take over Apache ZooKeeper's data: %w", err)
 	}
 	return fmt.Errorf("cannot take over Apache ZooKeeper's data: %w. Replace %s with a copy from another member or a backup; "+

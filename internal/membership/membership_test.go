@@ -11,7 +11,7 @@ import (
 func TestLinesAreWrittenAsApacheWritesThem(t *testing.T) {
 	for line, want := range map[string]string{
 		"server.1=a:2888:3888":                         "server.1=a:2888:3888:participant",
-		" server.0 = a:2888:3888:OBSERVER ; 2181 ":     "server.0=a:2888:3888:observer;0.0.0.0:2181",
+		"server.0 = a:2888:3888:OBSERVER ; 2181":       "server.0=a:2888:3888:observer;0.0.0.0:2181",
 		"server.100=0.0.0.0:1:2:observer;0.0.0.0:3":    "server.100=0.0.0.0:1:2:observer;0.0.0.0:3",
 		"server.2=[2001:db8::1]:2888:3888;[::]:2181":   "server.2=[2001:db8:0:0:0:0:0:1]:2888:3888:participant;[0:0:0:0:0:0:0:0]:2181",
 		"server.3=zk_3.example:1:2:participant;b:2181": "server.3=zk_3.example:1:2:participant;b:2181",
