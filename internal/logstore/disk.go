@@ -1,0 +1,68 @@
+package logstore
+
+import (
+	"io"
+	"os"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// A Disk is where a store's files live: [OSDisk] or a [MemDisk].
+type Disk interface {
+	mount() volume
+}
+
+// A volume is a Disk as one open store sees it.
+type volume struct {
+	vfs.FS
+	memTableSize uint64
+	syncDelay    func() time.Duration
+}
+
+// OSDisk returns the operating system's file system. What a store creates
+// there is open to its owner alone.
+func OSDisk() Disk { return osDisk{} }
+
+type osDisk struct{}
+
+func (osDisk) mount() volume {
+	return volume{
+		FS:           privateFS{vfs.Default},
+		memTableSize: 8 << 20,
+		syncDelay:    func() time.Duration { return 0 },
+	}
+}
+
+// privateFS narrows the modes that Pebble asks for. A file is narrowed just
+// after it is made; its folder already shuts others out.
+type privateFS struct{ vfs.FS }
+
+func (p privateFS) MkdirAll(dir string, _ os.FileMode) error {
+	return p.FS.MkdirAll(dir, 0o700)
+}
+
+func (p privateFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	f, err := p.FS.Create(name, category)
+	if err != nil {
+		return nil, err
+	}
+	return f, narrow(name, f)
+}
+
+func (p privateFS) Lock(name string) (io.Closer, error) {
+	lock, err := p.FS.Lock(name)
+	if err != nil {
+		return nil, err
+	}
+	return lock, narrow(name, lock)
+}
+
+// narrow closes f if it fails.
+func narrow(name string, f io.Closer) error {
+	err := os.Chmod(name, 0o600)
+	if err != nil {
+		f.Close()
+	}
+	return err
+}

@@ -1,0 +1,117 @@
+package logstore
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// A fence stands between Pebble and the disk. Pebble answers a failed write by
+// ending the process or by retrying for ever, so it is never told of one: the
+// first failure raises the fence, after which nothing reaches the disk and the
+// store acknowledges nothing. The files stay as a crash would have left them.
+type fence struct {
+	log   *slog.Logger
+	cause atomic.Pointer[error]
+}
+
+func (f *fence) raise(err error) { f.cause.CompareAndSwap(nil, &err) }
+
+func (f *fence) err() error {
+	if cause := f.cause.Load(); cause != nil {
+		return *cause
+	}
+	return nil
+}
+
+func (f *fence) hook(_ change, run func() error) error {
+	if f.err() != nil {
+		return nil
+	}
+	err := run()
+	// A flood of clients can use up the file descriptors; that passes.
+	for tries := 0; tries < 6000 && (errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)); tries++ {
+		time.Sleep(10 * time.Millisecond)
+		err = run()
+	}
+	if err != nil {
+		f.raise(err)
+	}
+	return nil
+}
+
+// Infof, Errorf and Fatalf make a fence Pebble's logger.
+func (f *fence) Infof(string, ...any) {}
+
+func (f *fence) Errorf(format string, args ...any) {
+	if f.err() == nil {
+		f.log.Warn("log engine reported an error", "detail", fmt.Sprintf(format, args...))
+	}
+}
+
+func (f *fence) Fatalf(format string, args ...any) { f.raise(fmt.Errorf(format, args...)) }
+
+// Keys. Entries sort after the two records, by index.
+const (
+	keyIdentity = "a"
+	keyState    = "b"
+	keyEntry    = "e"
+)
+
+// openEngine turns a panic over damaged files into an error.
+func (s *Store) openEngine(mustExist bool) (db *pebble.DB, err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("%v", p)
+		}
+	}()
+	opts := &pebble.Options{
+		FS:               hookFS{s.fs.FS, s.fence.hook},
+		Logger:           &s.fence,
+		ErrorIfNotExists: mustExist,
+		// The first format that tells damage in mid-log from a torn end.
+		FormatMajorVersion:          pebble.FormatWALSyncChunks,
+		CacheSize:                   1 << 20,
+		MaxOpenFiles:                64,
+		MemTableSize:                s.fs.memTableSize,
+		MemTableStopWritesThreshold: 4,
+		// The records are rewritten in every table, which looks like a deep
+		// pile to Pebble but costs a reader of entries nothing.
+		L0CompactionThreshold: 8,
+		L0StopWritesThreshold: 1000,
+		EventListener: &pebble.EventListener{
+			DataCorruption: func(info pebble.DataCorruptionInfo) {
+				s.fence.raise(fmt.Errorf("%s is %w: %w", info.Path, ErrDamaged, info.Details))
+			},
+		},
+	}
+	opts.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
+	// With the records in tables of their own, tables of entries never
+	// overlap: they are written once and dropped whole.
+	opts.Experimental.SpanPolicyFunc = func(start []byte) (pebble.SpanPolicy, []byte, error) {
+		if bytes.Compare(start, []byte(keyEntry)) < 0 {
+			return pebble.SpanPolicy{}, []byte(keyEntry), nil
+		}
+		return pebble.SpanPolicy{}, nil, nil
+	}
+	return pebble.Open(s.enginePath(), opts)
+}
+
+// get returns nil for a key that is absent.
+func (s *Store) get(key string) ([]byte, error) {
+	value, closer, err := s.db.Get([]byte(key))
+	if errors.Is(err, pebble.ErrNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer closer.Close()
+	return bytes.Clone(value), nil
+}

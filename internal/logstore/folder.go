@@ -1,0 +1,142 @@
+package logstore
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"strings"
+	"syscall"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// formatVersion covers every file in both folders, and the layout of log
+// entries and snapshots above this package.
+const formatVersion = 1
+
+const tempSuffix = ".tmp"
+
+func (s *Store) formatPath() string  { return s.fs.PathJoin(s.dir, "FORMAT") }
+func (s *Store) enginePath() string  { return s.fs.PathJoin(s.logDir, "log") }
+func (s *Store) witnessPath() string { return s.fs.PathJoin(s.logDir, "SYNCED") }
+
+func isMissing(err error) bool { return errors.Is(err, fs.ErrNotExist) }
+
+// isLocked knows a lock held by another process, and Pebble's words for one
+// held by this process.
+func isLocked(err error) bool {
+	return errors.Is(err, syscall.EAGAIN) || err != nil && strings.Contains(err.Error(), "lock held")
+}
+
+func inUse(dir string) error {
+	return fmt.Errorf("data folder %s is in use by another server", dir)
+}
+
+func notWritable(dir string, err error) error {
+	return fmt.Errorf("data folder %s is not writable: %w", dir, err)
+}
+
+func (s *Store) claimFolders() error {
+	for _, dir := range []string{s.dir, s.logDir} {
+		if err := s.makeDir(dir); err != nil {
+			return notWritable(dir, err)
+		}
+	}
+	lock, err := s.fs.Lock(s.fs.PathJoin(s.dir, "LOCK"))
+	if isLocked(err) {
+		return inUse(s.dir)
+	}
+	if err != nil {
+		return notWritable(s.dir, err)
+	}
+	s.lock = lock
+	return nil
+}
+
+// makeDir creates dir and its missing parents durably.
+func (s *Store) makeDir(dir string) error {
+	parent := s.fs.PathDir(dir)
+	if _, err := s.fs.Stat(dir); !isMissing(err) || parent == dir {
+		return err
+	}
+	if err := s.makeDir(parent); err != nil {
+		return err
+	}
+	if err := s.fs.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return s.syncDir(parent)
+}
+
+func (s *Store) syncDir(dir string) error {
+	d, err := s.fs.OpenDir(dir)
+	if err != nil {
+		return err
+	}
+	defer d.Close()
+	return d.Sync()
+}
+
+func (s *Store) readFile(path string) ([]byte, error) {
+	f, err := s.fs.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(io.LimitReader(f, 4096))
+}
+
+// replaceFile makes path appear whole and durable, or not at all.
+func (s *Store) replaceFile(path string, fill func(io.Writer) error) error {
+	temp := fmt.Sprintf("%s.%08x%s", path, rand.Uint32(), tempSuffix)
+	f, err := s.fs.Create(temp, vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	// Written back as it grows, a large file never holds up the log's fsync.
+	f = vfs.NewSyncingFile(f, vfs.SyncingFileOptions{BytesPerSync: 1 << 20, NoSyncOnClose: true})
+	if err = fill(f); err == nil {
+		err = f.Sync()
+	}
+	if closeErr := f.Close(); err == nil {
+		err = closeErr
+	}
+	if err == nil {
+		err = s.fs.Rename(temp, path)
+	}
+	if err != nil {
+		_ = s.fs.Remove(temp) // or else at the next Open
+		return err
+	}
+	return s.syncDir(s.fs.PathDir(path))
+}
+
+func (s *Store) writeFormat() error {
+	err := s.replaceFile(s.formatPath(), func(w io.Writer) error {
+		_, err := fmt.Fprintf(w, "paddock format %d\nstore %016x\n", formatVersion, s.state.id)
+		return err
+	})
+	if err != nil {
+		return notWritable(s.dir, err)
+	}
+	return nil
+}
+
+// readFormat returns the id of the store that the folder belongs to.
+func (s *Store) readFormat() (id uint64, err error) {
+	text, err := s.readFile(s.formatPath())
+	if err != nil {
+		return 0, err
+	}
+	var version int
+	_, err = fmt.Sscanf(string(text), "paddock format %d\nstore %x\n", &version, &id)
+	if version > formatVersion {
+		return 0, fmt.Errorf("%s says format %d, and this Paddock reads up to format %d: run a newer release", s.formatPath(), version, formatVersion)
+	}
+	if err != nil {
+		return 0, damaged(s.formatPath(), err)
+	}
+	return id, nil
+}

@@ -1,0 +1,109 @@
+package logstore
+
+import (
+	"errors"
+	"math/rand/v2"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// ErrPowerLoss is what a store meets after its [MemDisk] has lost power.
+var ErrPowerLoss = errors.New("simulated power loss")
+
+// A MemDisk keeps files in memory, across Close and Open, and can fail the
+// way real disks do. Its methods are safe while a store has it open.
+type MemDisk struct {
+	mu        sync.Mutex
+	fs        *vfs.MemFS
+	full      bool
+	failSyncs bool
+	syncDelay time.Duration
+	fuse      int // changes left until the power fails; 0 if it will not
+	fuseSeed  uint64
+}
+
+// NewMemDisk returns an empty disk.
+func NewMemDisk() *MemDisk { return &MemDisk{fs: vfs.NewCrashableMem()} }
+
+// PowerLoss drops what was not synced: all of it, some of it or none of it, as
+// the seed decides. A store that has the disk open fails at its next write and
+// must be closed; the disk can be opened again at once.
+func (d *MemDisk) PowerLoss(seed uint64) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.losePower(seed)
+}
+
+// PowerLossAfter calls PowerLoss in place of the nth change to the disk from now.
+func (d *MemDisk) PowerLossAfter(n int, seed uint64) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.fuse, d.fuseSeed = n, seed
+}
+
+func (d *MemDisk) losePower(seed uint64) {
+	rng := rand.New(rand.NewPCG(seed, 0))
+	kept := []int{0, 30, 70, 100}[rng.IntN(4)]
+	d.fs = d.fs.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: kept, RNG: rng})
+	d.fuse = 0
+}
+
+// SetFull makes every write fail for lack of space, or ends that.
+func (d *MemDisk) SetFull(full bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.full = full
+}
+
+// FailSyncs makes every fsync fail, or ends that.
+func (d *MemDisk) FailSyncs(fail bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.failSyncs = fail
+}
+
+// SlowSyncs makes each sync of the log or of a snapshot take this long.
+func (d *MemDisk) SlowSyncs(delay time.Duration) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.syncDelay = delay
+}
+
+func (d *MemDisk) mount() volume {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	fs := d.fs
+	return volume{
+		FS: hookFS{fs, func(kind change, run func() error) error { return d.change(fs, kind, run) }},
+		// Each sync of a memory file copies all of it, so keep the files small.
+		memTableSize: 512 << 10,
+		syncDelay: func() time.Duration {
+			d.mu.Lock()
+			defer d.mu.Unlock()
+			return d.syncDelay
+		},
+	}
+}
+
+// change holds the lock while it runs, so power fails between changes.
+func (d *MemDisk) change(fs *vfs.MemFS, kind change, run func() error) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if fs == d.fs && d.fuse > 0 {
+		if d.fuse--; d.fuse == 0 {
+			d.losePower(d.fuseSeed)
+		}
+	}
+	switch {
+	case fs != d.fs:
+		return ErrPowerLoss
+	case kind == changeGrow && d.full:
+		return syscall.ENOSPC
+	case kind == changeSync && d.failSyncs:
+		return syscall.EIO
+	}
+	return run()
+}

@@ -1,0 +1,140 @@
+package logstore
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const snapshotPrefix = "snapshot-"
+
+func (s *Store) snapshotPath(index uint64) string {
+	return s.fs.PathJoin(s.dir, fmt.Sprintf("%s%016x", snapshotPrefix, index))
+}
+
+// Snapshots returns the indexes of the snapshots kept, oldest first. The log
+// continues from each of them.
+func (s *Store) Snapshots() []uint64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.state.snapshots)
+}
+
+// WriteSnapshot durably stores what fill writes as the snapshot at index. The
+// file counts only once AddSnapshot or Update.Install names it.
+func (s *Store) WriteSnapshot(index uint64, fill func(io.Writer) error) error {
+	path := s.snapshotPath(index)
+	if err := s.replaceFile(path, func(w io.Writer) error { return writeBlocks(w, index, fill) }); err != nil {
+		return fmt.Errorf("writing %s: %w", path, err)
+	}
+	time.Sleep(s.fs.syncDelay())
+	return nil
+}
+
+// OpenSnapshot returns a reader of what was written. It yields no damaged
+// byte: it fails with ErrDamaged instead.
+func (s *Store) OpenSnapshot(index uint64) (*SnapshotReader, error) {
+	path := s.snapshotPath(index)
+	f, err := s.fs.Open(path)
+	if isMissing(err) {
+		return nil, damaged(path, errors.New("it is missing"))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &SnapshotReader{path: path, file: f, blocks: newBlockReader(f, index)}, nil
+}
+
+// A SnapshotReader reads one snapshot's file.
+type SnapshotReader struct {
+	path   string
+	file   io.Closer
+	blocks *blockReader
+}
+
+func (r *SnapshotReader) Read(p []byte) (int, error) {
+	n, err := r.blocks.Read(p)
+	if damage := r.Damage(); damage != nil {
+		return 0, damage
+	}
+	return n, err
+}
+
+// Damage returns the error that Read has met, if any, whatever its caller made of it.
+func (r *SnapshotReader) Damage() error {
+	if err := r.blocks.err; err != nil && !errors.Is(err, io.EOF) {
+		return damaged(r.path, err)
+	}
+	return nil
+}
+
+// Close closes the file.
+func (r *SnapshotReader) Close() error { return r.file.Close() }
+
+// SendSnapshot writes the snapshot at index to w, for ReceiveSnapshot.
+func (s *Store) SendSnapshot(index uint64, w io.Writer) error {
+	r, err := s.OpenSnapshot(index)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	return writeBlocks(w, index, copyFrom(r))
+}
+
+// ReceiveSnapshot is WriteSnapshot of what SendSnapshot sent. It reads no further.
+func (s *Store) ReceiveSnapshot(index uint64, r io.Reader) error {
+	return s.WriteSnapshot(index, copyFrom(newBlockReader(r, index)))
+}
+
+func copyFrom(r io.Reader) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := io.Copy(w, r)
+		return err
+	}
+}
+
+func (s *Store) snapshotFiles() []uint64 {
+	var indexes []uint64
+	names, _ := s.fs.List(s.dir)
+	for _, name := range names {
+		digits, ok := strings.CutPrefix(name, snapshotPrefix)
+		if index, err := strconv.ParseUint(digits, 16, 64); ok && err == nil {
+			indexes = append(indexes, index)
+		}
+	}
+	return indexes
+}
+
+// PurgeSnapshots removes the files of snapshots no longer kept. It spares any
+// past the newest, which may be about to count.
+func (s *Store) PurgeSnapshots() {
+	kept := s.Snapshots()
+	for _, index := range s.snapshotFiles() {
+		if len(kept) > 0 && index < kept[len(kept)-1] && !slices.Contains(kept, index) {
+			s.discard(s.snapshotPath(index))
+		}
+	}
+}
+
+// removeStrays clears away what an interrupted run left unfinished.
+func (s *Store) removeStrays() {
+	s.PurgeSnapshots()
+	for _, dir := range []string{s.dir, s.logDir} {
+		names, _ := s.fs.List(dir)
+		for _, name := range names {
+			if strings.HasSuffix(name, tempSuffix) {
+				s.discard(s.fs.PathJoin(dir, name))
+			}
+		}
+	}
+}
+
+func (s *Store) discard(path string) {
+	if err := s.fs.Remove(path); err != nil && !isMissing(err) {
+		s.fence.log.Warn("cannot remove an old file", "file", path, "error", err)
+	}
+}

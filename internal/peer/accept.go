@@ -1,0 +1,198 @@
+package peer
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"time"
+)
+
+// maxInbound bounds the connections being served. A peer needs three at most.
+const maxInbound = 1024
+
+// Serve accepts peers in the background, and closes ln on Close.
+func (t *Transport) Serve(ln net.Listener) {
+	t.wg.Go(func() {
+		<-t.ctx.Done()
+		ln.Close()
+	})
+	t.wg.Go(func() {
+		slots := make(chan struct{}, maxInbound)
+		for t.ctx.Err() == nil {
+			raw, err := ln.Accept()
+			if err != nil {
+				t.complain("cannot accept a peer", "", err)
+				pause(t.ctx, t.cfg.Timeout/32, nil)
+				continue
+			}
+			select {
+			case slots <- struct{}{}:
+				t.wg.Go(func() {
+					t.serve(newConn(t.ctx, raw))
+					<-slots
+				})
+			default:
+				raw.Close()
+			}
+		}
+	})
+}
+
+func (t *Transport) serve(c *conn) {
+	defer c.Close()
+	g, err := t.welcome(c)
+	if err != nil {
+		if !errors.Is(err, errNoCluster) && !errors.Is(err, io.EOF) {
+			t.complain("refused a peer connection", hostOf(c.RemoteAddr().String()), err)
+		}
+		return
+	}
+	switch g.Purpose {
+	case forProbe:
+		t.handler.Probed(g.Hello)
+	case forMessages:
+		t.receive(c, g.Hello)
+	case forStream:
+		stream := t.patient(c)
+		if err := t.handler.ReceiveStream(g.Hello, stream); err != nil {
+			t.complain("a stream from a peer failed", t.addr(g.Server), err)
+			return
+		}
+		_, _ = stream.Write([]byte{1}) // the sender tries again if this is lost
+	}
+}
+
+// welcome answers a greeting. Only a peer that passed the TLS checks gets our Hello.
+func (t *Transport) welcome(c *conn) (greeting, error) {
+	if t.cfg.ServerTLS != nil {
+		config := t.cfg.ServerTLS().Clone()
+		if config.ClientAuth != tls.RequireAnyClientCert || config.VerifyConnection == nil {
+			config.ClientAuth = tls.RequireAndVerifyClientCert
+		}
+		c.Conn = tls.Server(c.raw, config)
+	}
+	if err := c.SetDeadline(time.Now().Add(t.cfg.Timeout)); err != nil {
+		return greeting{}, err
+	}
+	g, err := readGreeting(c)
+	if err != nil {
+		return g, err
+	}
+	own := t.handler.Hello()
+	if err := t.admit(c, g, own); err != nil {
+		_ = writeGreeting(c, greeting{Refusal: err.Error()}) // a courtesy
+		return g, err
+	}
+	if err := writeGreeting(c, greeting{Hello: own}); err != nil {
+		return g, err
+	}
+	_ = c.SetDeadline(time.Time{}) // fails only if closed, which the next read tells
+	return g, nil
+}
+
+var errNoCluster = errors.New("not in a cluster yet")
+
+func (t *Transport) admit(c *conn, g greeting, own Hello) error {
+	if err := t.checkHost(c, g.Hello); err != nil {
+		return err
+	}
+	switch {
+	case g.To != own.Server:
+		return fmt.Errorf("server %d dialled server %d but reached server %d", g.Server, g.To, own.Server)
+	case g.Server == own.Server:
+		return fmt.Errorf("two servers have the id %d", g.Server)
+	case g.Purpose != forMessages && t.cfg.Faults != nil && len(t.cfg.Faults(g.Server, own.Server)) == 0:
+		return errors.New("injected fault")
+	case g.Purpose == forProbe:
+		return nil
+	case own.Cluster == 0:
+		return errNoCluster
+	case g.Cluster != own.Cluster:
+		return fmt.Errorf("server %d is in cluster %016x but server %d is in cluster %016x", g.Server, g.Cluster, own.Server, own.Cluster)
+	}
+	return nil
+}
+
+// checkHost requires the certificate to name the host of the server that the
+// peer claims to be.
+func (t *Transport) checkHost(c *conn, from Hello) error {
+	secure, ok := c.Conn.(*tls.Conn)
+	if !ok || t.cfg.SkipHostCheck {
+		return nil
+	}
+	t.mu.Lock()
+	addr, known := t.addrs[from.Server]
+	t.mu.Unlock()
+	if !known {
+		addr = from.Addr
+	}
+	if err := secure.ConnectionState().PeerCertificates[0].VerifyHostname(hostOf(addr)); err != nil {
+		return fmt.Errorf("the certificate is not server %d's: %w", from.Server, err)
+	}
+	return nil
+}
+
+func (t *Transport) receive(c *conn, from Hello) {
+	t.mu.Lock()
+	if old := t.inbound[from.Server]; old != nil {
+		old.Close()
+	}
+	t.inbound[from.Server] = c
+	l := t.link(from.Server)
+	l.advertised = from.Addr
+	t.mu.Unlock()
+	signal(l.alive)
+	t.handler.Connected(from)
+
+	ctx, cancel := context.WithCancel(t.ctx)
+	defer cancel()
+	t.wg.Go(func() { t.showLife(ctx, c) })
+	for r := bufio.NewReaderSize(c, 32<<10); ; {
+		message, err := ReadFrame(r, MaxMessage)
+		if err != nil {
+			break
+		}
+		t.deliver(from, message)
+	}
+
+	t.mu.Lock()
+	current := t.inbound[from.Server] == net.Conn(c)
+	if current {
+		delete(t.inbound, from.Server)
+	}
+	t.mu.Unlock()
+	if current {
+		t.handler.Disconnected(from)
+	}
+}
+
+func (t *Transport) showLife(ctx context.Context, c net.Conn) {
+	for ctx.Err() == nil {
+		if _, err := c.Write([]byte{0}); err != nil {
+			return
+		}
+		pause(ctx, t.cfg.Timeout/4, nil)
+	}
+}
+
+func (t *Transport) deliver(from Hello, message []byte) {
+	if t.cfg.Faults == nil {
+		t.handler.Receive(from, message)
+		return
+	}
+	for _, delay := range t.cfg.Faults(from.Server, t.cfg.Server) {
+		if delay == 0 {
+			t.handler.Receive(from, message)
+			continue
+		}
+		t.wg.Go(func() {
+			if pause(t.ctx, delay, nil); t.ctx.Err() == nil {
+				t.handler.Receive(from, message)
+			}
+		})
+	}
+}

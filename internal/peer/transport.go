@@ -1,0 +1,190 @@
+// Package peer connects the members of an ensemble. It carries three kinds of
+// traffic and understands none: messages, which may be lost; streams, each on a
+// connection of its own so that a long one delays no message; and probes, which
+// only exchange greetings. Messages and streams pass only within one cluster.
+package peer
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"io"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+)
+
+// A Hello is how a member introduces itself, both ways, on every connection.
+type Hello struct {
+	Cluster uint64          `json:"cluster"` // 0 until it belongs to one
+	Server  uint64          `json:"server"`  // its id in the configuration
+	Node    uint64          `json:"node"`    // its disk's id
+	Addr    string          `json:"addr"`    // for peers that have no address for it
+	Note    json.RawMessage `json:"note,omitempty"`
+}
+
+// A Handler is called from the transport's goroutines, with no lock held.
+type Handler interface {
+	Hello() Hello
+	// Probed reports a peer that asked for our Hello.
+	Probed(from Hello)
+	// Connected and Disconnected follow the connection on which a peer sends.
+	Connected(from Hello)
+	Disconnected(from Hello)
+	// Receive may keep the message.
+	Receive(from Hello, message []byte)
+	// ReceiveStream's success is reported to the sender.
+	ReceiveStream(from Hello, r io.Reader) error
+}
+
+// Faults decides the fate of each message between two servers, for tests: one
+// copy is delivered after each delay returned. None drops the message, and
+// fails a stream or a probe. It is called on many goroutines.
+type Faults func(from, to uint64) []time.Duration
+
+// Config describes one member's end of the network.
+type Config struct {
+	Server uint64
+	Dial   func(ctx context.Context, addr string) (net.Conn, error)
+	// ServerTLS and ClientTLS are called for each connection. Nil means no TLS.
+	ServerTLS, ClientTLS func() *tls.Config
+	// SkipHostCheck accepts a dialling peer whose certificate is trusted but
+	// does not name its host.
+	SkipHostCheck bool
+	// Timeout is the silence after which a connection is given up.
+	Timeout time.Duration
+	Faults  Faults
+	Logger  *slog.Logger
+}
+
+// A Transport is one member's connections. Each direction between two members
+// has its own, dialled by the sender when it first has something to say.
+type Transport struct {
+	cfg     Config
+	handler Handler
+	ctx     context.Context
+	stop    context.CancelFunc
+	wg      sync.WaitGroup
+
+	mu         sync.Mutex
+	addrs      map[uint64]string
+	links      map[uint64]*link
+	inbound    map[uint64]net.Conn
+	complained map[string]time.Time
+}
+
+// New returns a transport that is not yet accepting connections.
+func New(cfg Config, h Handler) *Transport {
+	t := &Transport{
+		cfg: cfg, handler: h,
+		addrs: map[uint64]string{}, links: map[uint64]*link{},
+		inbound: map[uint64]net.Conn{}, complained: map[string]time.Time{},
+	}
+	t.ctx, t.stop = context.WithCancel(context.Background())
+	return t
+}
+
+// Close ends every connection and waits for the handler's calls to return.
+func (t *Transport) Close() {
+	t.mu.Lock()
+	t.stop()
+	t.mu.Unlock()
+	t.wg.Wait()
+}
+
+// SetAddr says where a server is to be dialled from now on.
+func (t *Transport) SetAddr(server uint64, addr string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.addrs[server] == addr {
+		return
+	}
+	t.addrs[server] = addr
+	if l := t.links[server]; l != nil {
+		l.hangUp()
+	}
+}
+
+// addr falls back on the address that the server gave for itself.
+func (t *Transport) addr(server uint64) string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if addr, ok := t.addrs[server]; ok {
+		return addr
+	}
+	if l := t.links[server]; l != nil {
+		return l.advertised
+	}
+	return ""
+}
+
+// link needs t.mu.
+func (t *Transport) link(server uint64) *link {
+	l := t.links[server]
+	if l == nil {
+		l = newLink(server)
+		t.links[server] = l
+		if t.ctx.Err() == nil {
+			t.wg.Go(func() { t.runLink(l) })
+		}
+	}
+	return l
+}
+
+// Send queues a message and never blocks. It returns false if the message is
+// likely to be lost.
+func (t *Transport) Send(server uint64, message []byte) bool {
+	t.mu.Lock()
+	l := t.link(server)
+	t.mu.Unlock()
+	return l.enqueue(message)
+}
+
+// Reach returns the disk id of a connected server. Otherwise it returns 0 and
+// starts to dial.
+func (t *Transport) Reach(server uint64) (node uint64) {
+	t.mu.Lock()
+	l := t.link(server)
+	t.mu.Unlock()
+	if node = l.node.Load(); node == 0 {
+		signal(l.wanted)
+	}
+	return node
+}
+
+// complain logs each distinct trouble at most once a minute.
+func (t *Transport) complain(what, who string, err error) {
+	key := what + who
+	t.mu.Lock()
+	last, known := t.complained[key]
+	quiet := t.ctx.Err() != nil || known && time.Since(last) < time.Minute
+	if !quiet {
+		if len(t.complained) > 1000 {
+			clear(t.complained)
+		}
+		t.complained[key] = time.Now()
+	}
+	t.mu.Unlock()
+	if !quiet {
+		t.cfg.Logger.Warn(what, "peer", who, "error", err)
+	}
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// pause returns early if wake or the context says so.
+func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-wake:
+	case <-ctx.Done():
+	}
+}
