@@ -1,0 +1,2 @@
+// Package durability kills and freezes real server processes under load.
+package durability

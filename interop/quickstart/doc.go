@@ -1,0 +1,2 @@
+// Package quickstart runs the README's first command as a new user would.
+package quickstart

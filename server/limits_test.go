@@ -1,0 +1,210 @@
+package server_test
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"runtime"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/memnet"
+	"github.com/paddock-zk/paddock/internal/rawclient"
+	"github.com/paddock-zk/paddock/internal/rig"
+	"github.com/paddock-zk/paddock/internal/wire"
+	"github.com/paddock-zk/paddock/server"
+)
+
+func TestConnectionLimits(t *testing.T) {
+	for name, c := range map[string]struct {
+		limits server.Limits
+		want   int
+	}{
+		"default":     {server.Limits{}, 60},
+		"per address": {server.Limits{ConnectionsPerAddress: 2}, 2},
+		"in all":      {server.Limits{ConnectionsPerAddress: server.Unlimited, Connections: 70}, 70},
+	} {
+		simulate(t, 1, func(cfg *server.Config) { cfg.Limits = c.limits }, func(t *testing.T, g group) {
+			var last client
+			for range c.want {
+				last = g.connect()
+			}
+			if err := g.dial(g.Nodes()[0]).Handshake(newSession()); err == nil {
+				t.Errorf("%s: connection %d was served", name, c.want+1)
+			}
+			last.Close()
+			synctest.Wait()
+			g.connect()
+		})
+	}
+}
+
+func TestConnectionThatNeverShakesHandsIsClosed(t *testing.T) {
+	simulate(t, 1, nil, func(t *testing.T, g group) {
+		c, began := g.dial(g.Nodes()[0]), time.Now()
+		must(t, c.SendBytes([]byte{0, 0, 0, 45, 0}))
+		if c.requireClosed(); time.Since(began) != 10*time.Second {
+			t.Errorf("closed after %v", time.Since(began))
+		}
+	})
+}
+
+func heapInUse() int64 {
+	var m runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&m)
+	return int64(m.HeapAlloc + m.StackInuse)
+}
+
+// The bounds include the network's own buffer, which is in this process.
+func TestThousandBadClientsHoldLittleAndStarveNobody(t *testing.T) {
+	const clients = 1000
+	large := make([]byte, 1_000_000)
+	for name, c := range map[string]struct {
+		each   int64
+		attack func(client) error
+	}{
+		"claim a large frame and send none of it": {64 << 10, func(c client) error {
+			return c.SendBytes(wire.AppendInt(nil, wire.DefaultMaxFrame))
+		}},
+		"ask for a large node and never read": {memnet.BufferSize + 192<<10, func(c client) error {
+			return c.Send(slices.Repeat([]wire.Request{get("/large")}, 200)...)
+		}},
+		"do so behind a write": {memnet.BufferSize + 256<<10, func(c client) error {
+			return c.Send(append([]wire.Request{set("/", nil)}, slices.Repeat([]wire.Request{get("/large")}, 200)...)...)
+		}},
+	} {
+		simulate(t, 1, nil, func(t *testing.T, g group) {
+			good := g.connect()
+			good.do(wire.Request{Op: wire.OpCreate, Path: "/large", Data: large, ACL: wire.OpenACL()})
+			before := heapInUse()
+			for range clients {
+				must(t, c.attack(g.connect()))
+				good.do(set("/", nil))
+			}
+			synctest.Wait()
+			each := (heapInUse() - before) / clients
+			if t.Logf("clients that %s hold %d KiB each", name, each>>10); each > c.each {
+				t.Errorf("that is over %d KiB", c.each>>10)
+			}
+			good.do(get("/large"))
+		})
+	}
+}
+
+func TestClientThatFallsBehindItsEventsIsClosed(t *testing.T) {
+	simulate(t, 1, func(cfg *server.Config) { cfg.Limits.EventBacklogBytes = 100_000 }, func(t *testing.T, g group) {
+		deaf, attentive := g.connect(), g.connect()
+		for _, c := range []client{deaf, attentive} {
+			c.do(wire.Request{Op: wire.OpAddWatch, Path: "/", Recursive: true})
+		}
+		path := "/" + strings.Repeat("x", 10_000)
+		attentive.do(create(path, wire.ModePersistent))
+		for range 99 {
+			attentive.do(set(path, nil))
+		}
+		_, err := deaf.Receive(wire.OpPing)
+		if heard := len(attentive.Events); heard != 100 || len(deaf.Events) > 50 || errors.Is(err, syscall.ETIMEDOUT) {
+			t.Errorf("the attentive client heard %d events, and the deaf one %d before %v", heard, len(deaf.Events), err)
+		}
+		g.shake(g.Nodes()[0], deaf.Resume()).do(ping)
+	})
+}
+
+func TestBusyConnectionsShareTheOutstandingLimit(t *testing.T) {
+	const commit = 10 * time.Millisecond
+	simulate(t, 1, func(cfg *server.Config) { cfg.Limits.Outstanding = 40 }, func(t *testing.T, g group) {
+		n, first, second, modest := g.Nodes()[0], g.connect(), g.connect(), g.connect()
+		n.Disk.SlowSyncs(commit)
+		flood := slices.Repeat([]wire.Request{set("/", nil)}, 2000)
+		must(t, first.Send(flood...))
+		synctest.Wait()
+		must(t, second.Send(flood...))
+		for range 10 {
+			began := time.Now()
+			if modest.do(set("/", nil)); time.Since(began) > 2*commit {
+				t.Errorf("a lone write waited %v", time.Since(began))
+			}
+			if got := n.Member().Frontend.Stats().OutstandingWrites; got > 40+3 {
+				t.Errorf("%d writes are outstanding", got)
+			}
+		}
+		if conns := n.Member().Frontend.Connections(); conns[1].Sent < conns[0].Sent/2 {
+			t.Errorf("the later flood had %d replies, and the earlier %d", conns[1].Sent, conns[0].Sent)
+		}
+	})
+}
+
+func TestWriteThatWaitsTooLongIsThrottledInOrder(t *testing.T) {
+	limits := server.Limits{Outstanding: 1, ThrottleWait: 50 * time.Millisecond}
+	simulate(t, 1, func(cfg *server.Config) { cfg.Limits = limits }, func(t *testing.T, g group) {
+		c := g.connect()
+		g.Nodes()[0].Disk.SlowSyncs(80 * time.Millisecond)
+		must(t, c.Send(create("/a", wire.ModePersistent), create("/b", wire.ModePersistent)))
+		for _, want := range []wire.Code{wire.OK, wire.Throttled} {
+			if reply, err := c.Receive(wire.OpCreate2); err != nil || reply.Code != want {
+				t.Fatalf("%v, error %v; want %v", reply.Code, err, want)
+			}
+		}
+		c.expect(wire.NoNode, get("/b"))
+	})
+}
+
+func TestTenThousandSessionsHold(t *testing.T) {
+	if raceDetector {
+		t.Skip("the race detector makes 20,000 goroutines too slow")
+	}
+	simulate(t, 1, nil, func(_ *testing.T, g group) {
+		clients := make([]client, 10_000)
+		for i := range clients {
+			clients[i] = g.connect()
+			clients[i].do(create(fmt.Sprint("/", i), wire.ModeEphemeral))
+		}
+		for range 4 {
+			time.Sleep(timeout / 2)
+			for _, c := range clients {
+				c.do(ping)
+			}
+		}
+		if got := clients[0].do(get("/")).Stat.NumChildren; got != 10_001 {
+			g.t.Errorf("%d nodes", got)
+		}
+	})
+}
+
+// exhausted is a listener in a process that is out of file descriptors for a while.
+type exhausted struct {
+	net.Listener
+	failures atomic.Int32
+}
+
+func (l *exhausted) Accept() (net.Conn, error) {
+	if l.failures.Add(-1) >= 0 {
+		return nil, &net.OpError{Op: "accept", Err: syscall.EMFILE}
+	}
+	return l.Listener.Accept()
+}
+
+func TestAcceptOutlastsRunningOutOfFileDescriptors(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		network := memnet.New()
+		ctx := rig.With(t.Context(), rig.Rig{Listen: func(addr string) (net.Listener, error) {
+			inner, err := network.Listen(addr)
+			l := &exhausted{Listener: inner}
+			l.failures.Store(20)
+			return l, err
+		}})
+		srv, err := server.Start(ctx, server.Config{InMemory: true})
+		must(t, err)
+		defer srv.Close()
+		conn, err := network.Dial(ctx, srv.Addr())
+		must(t, err)
+		must(t, rawclient.New(conn).Handshake(newSession()))
+	})
+}
+
