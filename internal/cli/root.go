@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
-	"github.com/paddock-zk/paddock/internal/version"
+	"github.com/paddock-zk/paddock/internal/cli/verbs"
 )
 
 // Main runs the command that the process's arguments name, and returns its exit
@@ -19,21 +21,62 @@ func Main() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop)
-	if err := newRoot().ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "paddock:", err)
-		return 1
-	}
-	return 0
+	app := verbs.New(os.Stdin, os.Stdout, os.Stderr)
+	defer app.Close()
+	root := newRoot(app)
+	root.SetArgs(verbs.Respell(os.Args[1:]))
+	return app.Report(verbs.Execute(ctx, root))
 }
 
-func newRoot() *cobra.Command {
+func newRoot(app *verbs.App) *cobra.Command {
 	root := &cobra.Command{
-		Use:           "paddock",
-		Short:         "A ZooKeeper server, and the tools to work with one",
-		Version:       version.Server(),
+		Use:   "paddock",
+		Short: "A ZooKeeper server, and the tools to work with one",
+		Long: `A ZooKeeper server, and the tools to work with one, Apache's included.
+
+Each flag below, except --json, can also be a variable: --tls-ca is $PADDOCK_TLS_CA.`,
+		Example: `  paddock shell --embedded
+  paddock serve
+  paddock --server zk1:2181 create -s /app/job- x`,
+		Version:       verbs.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newServe())
+	root.SetVersionTemplate("{{.Version}}\n")
+	app.AddTo(root)
+	addServerCommands(root, newServe())
+	// The whole list of flags would bury each command's own.
+	root.SetUsageTemplate(strings.Replace(root.UsageTemplate(), globalFlags, globalFlagsInBrief, 1))
 	return root
+}
+
+const (
+	serverGroup = "Server"
+
+	globalFlags = `{{if .HasAvailableInheritedFlags}}
+
+Global Flags:
+{{.InheritedFlags.FlagUsages | trimTrailingWhitespaces}}{{end}}`
+
+	globalFlagsInBrief = `{{if and .GroupID (ne .GroupID "` + serverGroup + `")}}
+
+For --server, --json, authentication and TLS, see "paddock --help".{{end}}`
+)
+
+// addServerCommands adds commands that open no session. They refuse the flags
+// for one, rather than ignore them.
+func addServerCommands(root *cobra.Command, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: serverGroup, Title: serverGroup + ":"})
+	for _, cmd := range commands {
+		cmd.GroupID = serverGroup
+		cmd.PersistentPreRunE = func(cmd *cobra.Command, _ []string) (err error) {
+			cmd.InheritedFlags().VisitAll(func(f *pflag.Flag) {
+				if f.Changed {
+					err = verbs.Usage(fmt.Errorf("%s does not take --%s", cmd.Name(), f.Name))
+				}
+			})
+			return err
+		}
+		root.AddCommand(cmd)
+	}
 }
