@@ -83,7 +83,8 @@ func (s *State) Apply(command []byte, term uint64) (*Outcome, error) {
 	return &t.Outcome, nil
 }
 
-// answer runs a Write. One that fails still takes a zxid, as it does in Apache.
+// answer runs a Write. One that fails still takes a zxid, as it does in Apache,
+// unless it is a reconfig that cannot be decoded.
 func (t *txn) answer() {
 	w := &t.write
 	t.Kind, t.Session, t.Epoch, t.Reply.Op = Answered, w.Session, w.Epoch, w.Op
@@ -96,9 +97,12 @@ func (t *txn) answer() {
 		t.Reply.Code = wire.SessionMoved
 		return
 	}
-	t.begin(w.Time)
 	var req wire.Request
-	if req.DecodeBody(w.Op, w.Body) != nil {
+	err := req.DecodeBody(w.Op, w.Body)
+	if err == nil || w.Op != wire.OpReconfig {
+		t.begin(w.Time)
+	}
+	if err != nil {
 		t.Reply.Code = wire.MarshallingError
 		return
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"reflect"
+	"regexp"
 	"slices"
 	"testing"
 
@@ -83,9 +84,12 @@ func (r *run) step() {
 	case n < 40:
 		r.send(session, g.write())
 	case n < 86:
-		if req := g.read(session); req.Op == wire.OpExists {
+		switch req := g.read(session); req.Op {
+		case wire.OpExists:
 			r.exists(session, req)
-		} else {
+		case wire.OpCheckWatches:
+			r.checkWatches(session, req)
+		default:
 			r.send(session, req)
 		}
 	case n < 92:
@@ -151,6 +155,23 @@ func (r *run) exists(session int, req wire.Request) {
 	r.requireEqual(wire.NoAuth, reply.Code)
 	_, err = r.apache.conns[session].Call(wire.Request{Op: wire.OpPing}) // keeps the xids level
 	r.apache.check(err)
+}
+
+// checkWatches in 3.8.0 also finds other connections' watches on the path, so
+// the truth is taken from whether Apache can then remove one.
+func (r *run) checkWatches(session int, req wire.Request) {
+	apache, err := r.apache.conns[session].Call(req)
+	r.apache.check(err)
+	paddock, err := r.paddock.conns[session].Call(req)
+	r.paddock.check(err)
+	req.Op = wire.OpRemoveWatches
+	truth := r.send(session, req).Code
+	if r.requireEqual(truth, paddock.Code); apache.Code != wire.OK {
+		r.requireEqual(truth, apache.Code)
+	}
+	if truth == wire.OK {
+		r.seen[wire.OpCheckWatches.String()]++
+	}
 }
 
 // pipeline sends writes and reads without waiting. Each read must see exactly
@@ -255,9 +276,12 @@ func (r *run) requireEqual(apache, paddock any) {
 	}
 }
 
+// noise is zero fields, and data that is all zeros.
+var noise = regexp.MustCompile(`"\w+":(0|null|false|""),?|AAAA+`)
+
 func describe(v any) string {
 	text, _ := json.Marshal(v)
-	return fmt.Sprintf("%.900s", text)
+	return fmt.Sprintf("%.900s", noise.ReplaceAll(text, nil))
 }
 
 // requireCoverage keeps the generator honest: agreeing on errors alone proves little.
