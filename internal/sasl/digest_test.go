@@ -82,6 +82,14 @@ func TestAcceptorRefusesABadResponse(t *testing.T) {
 	}
 }
 
+func TestAPasswordHashedAsUTF8IsAccepted(t *testing.T) {
+	a := NewDigestAcceptor(map[string]string{"bob": "sécret"})
+	// Converted to Latin-1, this gives the password's UTF-8 bytes.
+	if name, err := exchange(NewDigestClient("bob", "s\u00c3\u00a9cret"), a, nil); name != "bob" || err != nil {
+		t.Errorf("got %q, %v", name, err)
+	}
+}
+
 func TestClientRefusesABadServer(t *testing.T) {
 	const challenge = `nonce="n", algorithm = md5-sess, qop="auth-int, auth"`
 	for want, tokens := range map[string][]string{
