@@ -157,8 +157,8 @@ func (r *run) exists(session int, req wire.Request) {
 	r.apache.check(err)
 }
 
-// checkWatches in 3.8.0 also finds other connections' watches on the path, so
-// the truth is taken from whether Apache can then remove one.
+// checkWatches in 3.8.0 also finds other connections' watches on the path, and
+// trips over a path with no slash, so the truth is taken from whether Apache can then remove one.
 func (r *run) checkWatches(session int, req wire.Request) {
 	apache, err := r.apache.conns[session].Call(req)
 	r.apache.check(err)
@@ -166,7 +166,7 @@ func (r *run) checkWatches(session int, req wire.Request) {
 	r.paddock.check(err)
 	req.Op = wire.OpRemoveWatches
 	truth := r.send(session, req).Code
-	if r.requireEqual(truth, paddock.Code); apache.Code != wire.OK {
+	if r.requireEqual(truth, paddock.Code); apache.Code == wire.NoWatcher {
 		r.requireEqual(truth, apache.Code)
 	}
 	if truth == wire.OK {
