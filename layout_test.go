@@ -16,7 +16,8 @@ var layers = [][]string{
 	{"server", "recipes", "compat"},
 	{"internal/lab"},
 	{"zktest"},
-	{"internal/cli", "internal/dump", "internal/shell", "internal/loadgen"},
+	{"recipes/internal/trial"},
+	{"internal/cli", "internal/dump", "internal/shell", "internal/supervise", "internal/loadgen"},
 	{"cmd", "examples", "interop"},
 }
 

@@ -191,8 +191,9 @@ type Ensemble struct {
 	ElectionTimeout time.Duration
 
 	// ServerTLS and ClientTLS secure the connections that this member accepts
-	// from peers and makes to them. Set both or neither.
-	ServerTLS, ClientTLS *tls.Config
+	// from peers and makes to them. Set both or neither. They are called for
+	// each connection, so that certificates and authorities can change.
+	ServerTLS, ClientTLS func() *tls.Config
 	// SkipHostCheck accepts a peer whose certificate is trusted but does not
 	// name its host. ClientTLS says the same for connections made.
 	SkipHostCheck bool

@@ -287,11 +287,11 @@ func TestLoadSetsUpTLSAndKerberos(t *testing.T) {
 	c := loadClean(t, "dataDir=d\nsecureClientPort=2281\nssl.clientAuth=want\nsslQuorum=true\nadmin.enableServer=true\nadmin.forceHttps=true\n"+
 		"sessionRequireClientSASLAuth=true\nkerberos.removeHostFromPrincipal=true\n"+stores+strings.ReplaceAll("\n"+stores, "\nssl.", "\nssl.quorum."),
 		"java.security.auth.login.config="+login, "zookeeper.security.auth_to_local=DEFAULT")
-	got := []tls.ClientAuthType{c.TLS.Config.ClientAuth, c.Ensemble.ServerTLS.ClientAuth, c.Monitoring.AdminTLS.ClientAuth}
+	got := []tls.ClientAuthType{c.TLS.Config.ClientAuth, c.Ensemble.ServerTLS().ClientAuth, c.Monitoring.AdminTLS.ClientAuth}
 	if want := []tls.ClientAuthType{tls.VerifyClientCertIfGiven, tls.RequireAndVerifyClientCert, tls.NoClientCert}; !slices.Equal(got, want) {
 		t.Errorf("clients, peers and admins: %v; want %v", got, want)
 	}
-	if c.Listen != "" || c.TLS.Listen != ":2281" || !c.Ensemble.ClientTLS.RootCAs.Equal(ca.Pool) || !slices.Equal(c.Auth.Require, []string{"sasl"}) ||
+	if c.Listen != "" || c.TLS.Listen != ":2281" || !c.Ensemble.ClientTLS().RootCAs.Equal(ca.Pool) || !slices.Equal(c.Auth.Require, []string{"sasl"}) ||
 		c.Auth.Kerberos != (server.Kerberos{Keytab: keyFile, Principal: "zookeeper/a@R", Rules: "DEFAULT", RemoveHost: true}) {
 		t.Errorf("got %+v", c)
 	}

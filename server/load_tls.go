@@ -48,7 +48,7 @@ func (e *Ensemble) loadTLS(s *zoocfg.Settings, log *slog.Logger) {
 		s.Warn(peerTLSKeys+"clientAuth", "has no effect: a peer always needs a certificate")
 	}
 	if source := openStores(s, "sslQuorum", peerTLSKeys, stores); source != nil {
-		e.ServerTLS, e.ClientTLS = source.ServerConfig(), source.ClientConfig()
+		e.ServerTLS, e.ClientTLS = source.ServerConfig, source.ClientConfig
 	}
 }
 

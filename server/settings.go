@@ -2,7 +2,6 @@ package server
 
 import (
 	"cmp"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -145,12 +144,9 @@ func (c *Config) replica() replica.Config {
 	cfg := replica.Config{
 		ID: c.Ensemble.ID, Logger: c.Logger,
 		Disk: logstore.OSDisk(), Dir: filepath.Join(c.DataDir, ownFolder), LogDir: filepath.Join(c.LogDir, ownFolder),
-		ElectionTimeout: c.Ensemble.ElectionTimeout, SkipHostCheck: c.Ensemble.SkipHostCheck,
+		ElectionTimeout: c.Ensemble.ElectionTimeout,
+		ServerTLS:       c.Ensemble.ServerTLS, ClientTLS: c.Ensemble.ClientTLS, SkipHostCheck: c.Ensemble.SkipHostCheck,
 		SnapshotEntries: uint64(c.Snapshots.Writes), SnapshotBytes: uint64(c.Snapshots.Bytes), RetainSnapshots: c.Snapshots.Retain,
-	}
-	if c.Ensemble.ServerTLS != nil {
-		cfg.ServerTLS = func() *tls.Config { return c.Ensemble.ServerTLS }
-		cfg.ClientTLS = func() *tls.Config { return c.Ensemble.ClientTLS }
 	}
 	if c.InMemory {
 		cfg.Disk = logstore.NewMemDisk()

@@ -12,9 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
-
 	"github.com/paddock-zk/paddock/internal/apachedata"
+	"github.com/paddock-zk/paddock/internal/logstore"
 	"github.com/paddock-zk/paddock/internal/member"
 	"github.com/paddock-zk/paddock/internal/state"
 	"github.com/paddock-zk/paddock/internal/tree"
@@ -183,14 +182,7 @@ func (t *takeover) begin() error {
 	return errors.Join(json.NewEncoder(f).Encode(t.now), f.Sync(), f.Close(), t.syncFolder())
 }
 
-func (t *takeover) syncFolder() error {
-	dir, err := vfs.Default.OpenDir(t.path("")) // which knows that Windows cannot sync a folder
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
-}
+func (t *takeover) syncFolder() error { return logstore.SyncFolder(t.path("")) }
 
 // folders names the folder called name in DataDir, and in LogDir if that is another.
 func (t *takeover) folders(name string) string {

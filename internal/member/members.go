@@ -21,6 +21,8 @@ func (m *Member) Membership() (agreed *membership.Config) {
 	return agreed
 }
 
+func (m *Member) reconfigurable() bool { return m.cfg.Frontend.Rules&state.AllowReconfig != 0 }
+
 func peers(members *membership.Config) (list []replica.Member) {
 	if members != nil {
 		for _, p := range members.Members {
@@ -39,7 +41,7 @@ func (m *Member) addressed(agreed *membership.Config) []replica.Member {
 	for i, p := range list {
 		addr, err := netip.ParseAddrPort(p.Addr)
 		useless := err == nil && addr.Addr().IsUnspecified()
-		if local, ok := m.cfg.Members.Member(p.ID); ok && (useless || m.cfg.Frontend.Rules&state.AllowReconfig == 0) {
+		if local, ok := m.cfg.Members.Member(p.ID); ok && (useless || !m.reconfigurable()) {
 			list[i].Addr = local.PeerAddr()
 		}
 	}
@@ -74,13 +76,13 @@ func (m *Member) followMembers(ctx context.Context) {
 		lines := memberLines(agreed)
 		m.log.Info("members", "version", agreed.Version, "members", lines)
 		sameSeat := func(a, b membership.Member) bool { return a.ID == b.ID && a.Observer == b.Observer }
-		if last == nil && !slices.EqualFunc(agreed.Members, m.cfg.Members.Members, sameSeat) {
+		if last == nil && !m.reconfigurable() && !slices.EqualFunc(agreed.Members, m.cfg.Members.Members, sameSeat) {
 			m.log.Warn("the server lines in the settings are not the ensemble's members, which change only by reconfig",
 				"settings", memberLines(&m.cfg.Members), "ensemble", lines)
 		}
 		last = agreed
 		// A member that is about to join needs its own line to start again.
-		if _, in := agreed.Member(m.cfg.Replica.ID); in && m.cfg.MembersFile != "" && m.cfg.Frontend.Rules&state.AllowReconfig != 0 {
+		if _, in := agreed.Member(m.cfg.Replica.ID); in && m.cfg.MembersFile != "" && m.reconfigurable() {
 			if err := replaceFile(m.cfg.MembersFile, strings.Join(lines, "\n")+"\n"); err != nil {
 				m.log.Warn("cannot write the members file", "error", err)
 			}

@@ -169,7 +169,9 @@ func (r *Replica) settled() bool {
 	}
 	for _, s := range r.roster {
 		m, wanted := findMember(r.wanted, s.Server)
-		if c, met := r.contacts[s.Server]; !wanted || m.Observer != s.Learner || met && c.connected && c.node != s.Node {
+		c := r.contacts[s.Server]
+		replaced := c.node != s.Node && r.heardLately(seat{Server: s.Server, Node: c.node})
+		if !wanted || m.Observer != s.Learner || replaced {
 			return false
 		}
 	}

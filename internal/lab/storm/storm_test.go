@@ -112,7 +112,7 @@ func (s *storm) run(t *testing.T) {
 		Members: 3 + 2*int(s.seed%2), InProcess: true,
 		Configure: func(cfg *server.Config) {
 			cfg.Logger, cfg.TickTime = logger.With("server", cfg.Ensemble.ID), time.Second
-			cfg.Snapshots = server.Snapshots{Writes: 50, Bytes: 1, Retain: 1}
+			cfg.Snapshots = server.Snapshots{Writes: 40, Retain: 1}
 			cfg.Ensemble.Reconfig, cfg.Auth.SkipACL = true, true
 		},
 	})
