@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/lab"
+	"github.com/paddock-zk/paddock/internal/replica"
 	"github.com/paddock-zk/paddock/zk"
 )
 
@@ -198,12 +199,27 @@ func (e *Ensemble) close() {
 	e.mu.Unlock()
 	for _, c := range clients {
 		if c.link.frozen.Load() {
-			c.link.Refuse() // or Close would wait for an answer
+			c.link.Refuse() // or Detach would wait for an answer
 		}
-		_ = c.Close() // its session is about to go with the servers
+		c.Detach() // closing its session would need a quorum
 	}
 	for _, l := range links {
 		l.close()
 	}
+	e.stopFollowers()
 	e.group.Close()
+}
+
+// stopFollowers spares the end of a test an election timeout, which a leader
+// would spend on handing over to a member that is about to stop too.
+func (e *Ensemble) stopFollowers() {
+	if len(e.servers) == 1 {
+		return
+	}
+	for _, s := range e.servers {
+		if m := s.node.Member(); m != nil && m.Replica.Status().Role != replica.Leader {
+			_ = s.node.Stop() // the test is over
+		}
+	}
+	time.Sleep(2 * time.Millisecond) // for the leader to see them hang up; too short is only slow
 }

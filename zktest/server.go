@@ -51,13 +51,10 @@ func (s *Server) Crash() {
 	awaitNotice(s.clients(), disconnected, func() { s.node.Crash(s.node.ID) })
 }
 
-// Wipe stops a server that stands alone and empties its disk. A member of an
-// ensemble cannot come back from that under its own id, so there it fails the test.
+// Wipe stops the server and empties its disk. Once started, one that stands
+// alone has lost everything, and a member of an ensemble catches up from the others.
 func (s *Server) Wipe() {
 	s.e.t.Helper()
-	if len(s.e.servers) > 1 {
-		s.e.t.Fatalf("zktest: only a server that stands alone can be wiped")
-	}
 	s.Stop()
 	s.node.Disk = logstore.NewMemDisk()
 }

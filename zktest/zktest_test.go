@@ -94,6 +94,16 @@ func TestWipeLosesEverything(t *testing.T) {
 	})
 }
 
+func TestWipedMemberCatchesUp(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, e *zktest.Ensemble, c *zk.Client) {
+		create(t, c, "/old")
+		wiped := e.Leader()
+		wiped.Wipe()
+		e.Start()
+		wantNode(t, wiped.Connect(), "/old", true)
+	}, zktest.WithServers(3))
+}
+
 func TestPartitionMovesTheLead(t *testing.T) {
 	onBothNetworks(t, func(t *testing.T, e *zktest.Ensemble, _ *zk.Client) {
 		old, followers := e.Leader(), e.Followers()
@@ -269,7 +279,6 @@ func TestMistakesFailTheTest(t *testing.T) {
 		"syntax error":           with(func(e *zktest.Ensemble, c *zk.Client) { e.Link(c).LoseReply(zktest.Set, "/[") }),
 		"needs an error code":    with(func(e *zktest.Ensemble, c *zk.Client) { e.Link(c).Fail(zktest.Set, "", 0) }),
 		`set "/x" never struck`:  with(func(e *zktest.Ensemble, c *zk.Client) { e.Link(c).LoseReply(zktest.Set, "/x") }),
-		"stands alone":           with(func(e *zktest.Ensemble, _ *zk.Client) { e.Leader().Wipe() }, zktest.WithServers(3)),
 		"find the leader":        with(func(e *zktest.Ensemble, _ *zk.Client) { e.Stop(); e.Leader() }),
 	} {
 		synctest.Test(t, func(t *testing.T) {

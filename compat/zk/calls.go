@@ -175,7 +175,7 @@ func (c *Conn) Reconfig(members []string, version int64) (*Stat, error) {
 // "server.4=d:2888:3888;2181", and leaving holds ids.
 func (c *Conn) IncrementalReconfig(joining, leaving []string, version int64) (*Stat, error) {
 	change := native.Reconfig{Joining: joining}
-	for _, field := range strings.Fields(strings.ReplaceAll(strings.Join(leaving, ","), ",", " ")) {
+	for field := range strings.FieldsSeq(strings.ReplaceAll(strings.Join(leaving, ","), ",", " ")) {
 		id, err := strconv.ParseInt(field, 10, 64)
 		if err != nil {
 			return new(Stat), ErrBadArguments

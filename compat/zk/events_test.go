@@ -110,6 +110,7 @@ func TestIgnoredChannelHoldsNothingUp(t *testing.T) {
 			c.link.Drop()
 			time.Sleep(time.Second)
 		}
+		want(t, len(c.events), cap(c.events))
 		c.create("/alive", 0)
 	})
 }

@@ -14,17 +14,17 @@ import (
 type CreateRequest struct {
 	Path  string
 	Data  []byte
-	Acl   []ACL
+	Acl   []ACL //nolint:revive // the name is go-zookeeper's
 	Flags int32
 }
 
-// A CreateTTLRequest is CreateTTL as a step of [Conn.Multi].
+// A CreateTTLRequest is CreateTTL as a step of [Conn.Multi], with Ttl in milliseconds.
 type CreateTTLRequest struct {
 	Path  string
 	Data  []byte
-	Acl   []ACL
+	Acl   []ACL //nolint:revive // the name is go-zookeeper's
 	Flags int32
-	Ttl   int64 // in milliseconds
+	Ttl   int64 //nolint:revive // likewise
 }
 
 // A SetDataRequest is Set as a step of [Conn.Multi].

@@ -1,3 +1,4 @@
+//nolint:revive // the option type is unexported in go-zookeeper, and so here
 package zk
 
 import (
@@ -113,7 +114,7 @@ var DefaultLogger Logger = log.Default()
 // WithLogger is [Conn.SetLogger] as an option.
 func WithLogger(logger Logger) connOption { return func(c *Conn) { c.SetLogger(logger) } }
 
-// WithLogInfo(false) leaves only trouble in the log.
+// WithLogInfo with false leaves only trouble in the log.
 func WithLogInfo(logInfo bool) connOption {
 	level := slog.LevelWarn
 	if logInfo {

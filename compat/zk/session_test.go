@@ -89,7 +89,8 @@ func TestWipedServerMeansExpiry(t *testing.T) {
 		w.Start()
 		c.await(zk.StateExpired)
 		c.await(zk.StateHasSession)
-		c.create("/n0", 0)
+		c.create("/new", 0)
+		want(t, fmt.Sprint(c.children("/")), "[new zookeeper]")
 	})
 }
 
@@ -158,7 +159,7 @@ func TestCallbackMayClose(t *testing.T) {
 			}
 		}))
 		c.link.Expire()
-		for range c.events { //nolint:revive // it must end
+		for range c.events { // it must end
 		}
 		want(t, c.Delete("/x", -1), zk.ErrConnectionClosed)
 	})

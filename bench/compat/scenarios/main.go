@@ -75,11 +75,11 @@ func show(value any) string {
 	case zk.State:
 		return v.String()
 	case []zk.MultiResponse:
-		text := fmt.Sprintf("nil=%t", v == nil)
+		parts := []string{fmt.Sprintf("nil=%t", v == nil)}
 		for _, step := range v {
-			text += fmt.Sprintf(" (%q %s %s)", step.String, show(step.Stat), show(step.Error))
+			parts = append(parts, fmt.Sprintf("(%q %s %s)", step.String, show(step.Stat), show(step.Error)))
 		}
-		return text
+		return strings.Join(parts, " ")
 	}
 	return fmt.Sprintf("%#v", value)
 }
@@ -123,10 +123,14 @@ func quiet(c *zk.Conn) { c.SetLogger(log.New(io.Discard, "", 0)) }
 
 func (r run) connect() *zk.Conn {
 	c, _, err := zk.Connect([]string{r.addr}, time.Minute, quiet)
+	check(err)
+	return c
+}
+
+func check(err error) {
 	if err != nil {
 		log.Fatal(err)
 	}
-	return c
 }
 
 // A line is a dialer whose connection can be spoiled.

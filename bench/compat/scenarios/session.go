@@ -1,7 +1,6 @@
 package main
 
 import (
-	"log"
 	"net"
 	"net/netip"
 	"slices"
@@ -17,9 +16,7 @@ func (r run) lifeCycle() {
 	heard := make(chan zk.Event, 1000)
 	c, events, err := zk.Connect([]string{r.addr}, time.Minute, quiet,
 		zk.WithDialer(l.dial), zk.WithEventCallback(func(ev zk.Event) { heard <- ev }))
-	if err != nil {
-		log.Fatal(err)
-	}
+	check(err)
 	r.say("start")(untilSession(events)...)
 	r.say("the callback too")(untilSession(heard)...)
 	id, node := c.SessionID(), r.root+"/mine"
@@ -55,7 +52,7 @@ func (r run) lifeCycle() {
 	_, _, watch, _ = c.GetW(node)
 	c.Close()
 	r.say("closing")(<-watch, <-watch, <-heard, <-heard)
-	for range events { //nolint:revive // it must end
+	for range events { // it must end
 	}
 	c.Close()
 	r.say("closed")(c.State(), c.Server(), c.AddAuth("digest", nil))
@@ -93,17 +90,13 @@ func (r run) provider() {
 	})
 	p := &renamer{connected: make(chan struct{})}
 	c, _, err := zk.Connect([]string{"anything"}, time.Minute, quiet, dial, zk.WithHostProvider(p))
-	if err != nil {
-		log.Fatal(err)
-	}
+	check(err)
 	defer c.Close()
 	<-p.connected
 	r.say("own provider")(append(<-dialed, p.given)...)
 
 	named, _, err := zk.Connect([]string{"localhost"}, time.Minute, quiet, dial)
-	if err != nil {
-		log.Fatal(err)
-	}
+	check(err)
 	defer named.Close()
 	address, err := netip.ParseAddrPort((<-dialed)[1].(string))
 	r.say("default provider")(address.Addr().IsLoopback(), int(address.Port()), err)
