@@ -72,8 +72,9 @@ func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
 		t.Fatal(err)
 	}
 	link, notInAnchor := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`), regexp.MustCompile(`[^\w\n#-]`)
+	code := regexp.MustCompile("(?s)```.*?```|`[^`]*`")
 	for _, page := range append(pages, "README.md") {
-		for _, match := range link.FindAllStringSubmatch(read(t, page), -1) {
+		for _, match := range link.FindAllStringSubmatch(code.ReplaceAllString(read(t, page), ""), -1) {
 			target := page
 			if match[1] != "" {
 				target = filepath.Join(filepath.Dir(page), match[1])

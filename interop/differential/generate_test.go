@@ -194,6 +194,9 @@ func (g *generator) read(session int) wire.Request {
 	case n < 90:
 		return wire.Request{Op: wire.OpGetAllChildrenNumber, Path: pick(g, g.goodPath(), g.top, zpath.Root)}
 	}
+	if strings.Contains(path, "\U0001F600") { // Apache's echo of it would not be UTF-8
+		return wire.Request{Op: wire.OpGetACL, Path: path}
+	}
 	return wire.Request{Op: pick(g, wire.OpGetACL, wire.OpGetACL, wire.OpGetACL, wire.OpSync, wire.OpWhoAmI, wire.OpPing), Path: path}
 }
 
