@@ -57,7 +57,7 @@ func (d *Double) enter(ctx context.Context) (*Member, error) {
 	if err != nil {
 		return nil, err
 	}
-	own, _, err := line.Join(ctx, s, d.path, mark, nil)
+	own, err := d.join(ctx, s)
 	if err != nil {
 		return nil, err
 	}
@@ -73,6 +73,19 @@ func (d *Double) enter(ctx context.Context) (*Member, error) {
 		return nil, err
 	}
 	return m, nil
+}
+
+// join creates a member's node. It does not try again after a create that may
+// have worked, as two nodes of one process could fill a round.
+func (d *Double) join(ctx context.Context, s *zk.Session) (own string, err error) {
+	err = steady.Retry(ctx, func() error {
+		own, _, err = line.Join(ctx, s, d.path, mark, nil)
+		if steady.Transient(err) && zk.OutcomeOf(err) == zk.Unknown {
+			return fmt.Errorf("%w: %w", steady.ErrUnknown, err)
+		}
+		return err
+	})
+	return own, err
 }
 
 // admit starts as many rounds as can be filled. Each arrival does so, and the

@@ -1,0 +1,3 @@
+// Package recipes runs the recipes on Apache ZooKeeper and on the paddock binary,
+// alone and against Curator.
+package recipes

@@ -1,0 +1,97 @@
+package recipes
+
+import (
+	"context"
+	"net"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/testenv"
+	"github.com/paddock-zk/paddock/zk"
+)
+
+// A site is one server, which the subtests share under paths of their own.
+type site struct {
+	*testenv.Server
+	dialing *sync.Mutex // held to keep clients from reconnecting
+}
+
+func TestRecipes(t *testing.T) {
+	testenv.EachKind(t, func(t *testing.T, kind testenv.Kind) {
+		s := site{testenv.Start(t, kind, testenv.TTL()), new(sync.Mutex)}
+		t.Run("Lease", s.testLease)
+		t.Run("ReapedParent", s.testReapedParent)
+		t.Run("Semaphore", s.testSemaphore)
+		t.Run("Cache", s.testCache)
+		t.Run("CacheBesideLock", s.testCacheBesideLock)
+		t.Run("Discovery", s.testDiscovery)
+		t.Run("DoubleBarrier", s.testDoubleBarrier)
+		t.Run("Queue", s.testQueue)
+		t.Run("Curator", s.testCurator)
+		t.Run("FrozenServer", s.testFrozenServer)
+	})
+}
+
+// connect returns a new client, and a context that bounds the test.
+func (s site) connect(t *testing.T, opts ...zk.Option) (context.Context, *zk.Client) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	t.Cleanup(cancel)
+	c, err := zk.Connect(ctx, s.Addr, append(opts, zk.WithDialer(s.dial))...)
+	check(t, err)
+	t.Cleanup(func() { _ = c.Close() })
+	return ctx, c
+}
+
+func (s site) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	s.dialing.Lock()
+	defer s.dialing.Unlock()
+	return new(net.Dialer).DialContext(ctx, network, address)
+}
+
+// endSession closes c's session from another connection, and waits until c knows.
+func (s site) endSession(ctx context.Context, t *testing.T, c *zk.Client) {
+	t.Helper()
+	session, err := c.Session(ctx)
+	check(t, err)
+	s.dialing.Lock()
+	other, err := zk.Connect(ctx, s.Addr, zk.WithResume(session.ID(), session.Password()))
+	if err == nil {
+		err = other.Close()
+	}
+	s.dialing.Unlock()
+	check(t, err)
+	testenv.Eventually(t, "the session ends", func() bool { return session.Context().Err() != nil })
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func awaitChildren(ctx context.Context, t *testing.T, c *zk.Client, path string, n int) {
+	t.Helper()
+	testenv.Eventually(t, path+" has the expected children", func() bool {
+		names, _, _ := c.Children(ctx, path)
+		return len(names) == n
+	})
+}
+
+// start runs f in the background, and returns what waits for its result.
+func start[T any](t *testing.T, f func() (T, error)) func() T {
+	var value T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = f()
+		done <- err
+	}()
+	return func() T {
+		t.Helper()
+		check(t, <-done)
+		return value
+	}
+}

@@ -1,0 +1,108 @@
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.concurrent.TimeUnit;
+import java.util.stream.Collectors;
+import org.apache.curator.framework.CuratorFramework;
+import org.apache.curator.framework.CuratorFrameworkFactory;
+import org.apache.curator.framework.recipes.atomic.DistributedAtomicLong;
+import org.apache.curator.framework.recipes.barriers.DistributedBarrier;
+import org.apache.curator.framework.recipes.leader.LeaderLatch;
+import org.apache.curator.framework.recipes.locks.InterProcessMutex;
+import org.apache.curator.framework.recipes.locks.InterProcessReadWriteLock;
+import org.apache.curator.framework.recipes.locks.Revoker;
+import org.apache.curator.retry.RetryNTimes;
+
+/** Runs Curator's recipes on command. A line is "verb path [argument...]"; its answer is "<<result>>". */
+public class Rival {
+    private final CuratorFramework client;
+    private final Map<String, InterProcessMutex> mutexes = new HashMap<>();
+    private final Map<String, InterProcessReadWriteLock> readWrites = new HashMap<>();
+    private LeaderLatch latch;
+
+    Rival(CuratorFramework client) {
+        this.client = client;
+    }
+
+    public static void main(String[] args) throws Exception {
+        try (CuratorFramework client = CuratorFrameworkFactory.newClient(args[0], new RetryNTimes(10, 100))) {
+            client.start();
+            client.blockUntilConnected();
+            Rival rival = new Rival(client);
+            BufferedReader in = new BufferedReader(new InputStreamReader(System.in));
+            for (String line; (line = in.readLine()) != null; ) {
+                System.out.println("<<" + rival.run(line.split(" ")) + ">>");
+            }
+        }
+    }
+
+    private Object run(String[] words) throws Exception {
+        String path = words[1];
+        switch (words[0]) {
+            case "acquire" -> lock(path, words[2]).acquire();
+            case "release" -> lock(path, words[2]).release();
+            case "try" -> {
+                return lock(path, words[2]).acquire(0, TimeUnit.SECONDS);
+            }
+            case "revoke" -> Revoker.attemptRevoke(client, path);
+            case "contend" -> {
+                for (int i = 0; i < Integer.parseInt(words[3]); i++) {
+                    takeTurn(path, words[2]);
+                }
+            }
+            case "stand" -> {
+                latch = new LeaderLatch(client, path, words[2]);
+                latch.start();
+            }
+            case "await" -> latch.await();
+            case "leads" -> {
+                return latch.hasLeadership();
+            }
+            case "candidates" -> {
+                return latch.getParticipants().stream().map(p -> p.getId()).collect(Collectors.joining(","));
+            }
+            case "resign" -> latch.close();
+            case "count" -> {
+                DistributedAtomicLong number = new DistributedAtomicLong(client, path, new RetryNTimes(1000, 1));
+                for (int added = 0; added < Integer.parseInt(words[2]); ) {
+                    added += number.increment().succeeded() ? 1 : 0;
+                }
+            }
+            case "bar" -> new DistributedBarrier(client, path).setBarrier();
+            case "unbar" -> new DistributedBarrier(client, path).removeBarrier();
+            case "pass" -> {
+                return new DistributedBarrier(client, path).waitOnBarrier(0, TimeUnit.SECONDS);
+            }
+            default -> throw new IllegalArgumentException(words[0]);
+        }
+        return "ok";
+    }
+
+    private InterProcessMutex lock(String path, String kind) {
+        if (kind.equals("mutex")) {
+            return mutexes.computeIfAbsent(path, p -> new InterProcessMutex(client, p));
+        }
+        InterProcessReadWriteLock both = readWrites.computeIfAbsent(path, p -> new InterProcessReadWriteLock(client, p));
+        return kind.equals("read") ? both.readLock() : both.writeLock();
+    }
+
+    private void takeTurn(String path, String kind) throws Exception {
+        if (kind.equals("latch")) {
+            try (LeaderLatch turn = new LeaderLatch(client, path)) {
+                turn.start();
+                turn.await();
+                append(path + "-log");
+            }
+            return;
+        }
+        lock(path, kind).acquire();
+        append(path + "-log");
+        lock(path, kind).release();
+    }
+
+    /** Reads and then writes without a version, so that two holders lose a letter. */
+    private void append(String log) throws Exception {
+        client.setData().forPath(log, (new String(client.getData().forPath(log)) + "j").getBytes());
+    }
+}

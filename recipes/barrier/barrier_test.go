@@ -1,0 +1,144 @@
+package barrier_test
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/paddock-zk/paddock/recipes/barrier"
+	"github.com/paddock-zk/paddock/recipes/internal/trial"
+	"github.com/paddock-zk/paddock/zk"
+	"github.com/paddock-zk/paddock/zktest"
+)
+
+func TestBarrierReleasesEvenIfPutUpAgain(t *testing.T) {
+	trial.Run(t, func(w *trial.World) {
+		b, away := barrier.New(w.C, "/a/b"), w.Client()
+		w.Check(b.Wait(w.Ctx))
+		w.Check(b.Remove(w.Ctx))
+		w.Check(b.Set(w.Ctx))
+		w.Check(b.Set(w.Ctx))
+		near, far := w.Do(w.Ctx, b.Wait), w.Do(w.Ctx, barrier.New(away.Client, "/a/b").Wait)
+		w.Set("/a/b", "a note")
+		near.Blocked()
+		away.Link.Refuse()
+		away.Link.Expire()
+		w.Check(b.Remove(w.Ctx))
+		w.Check(b.Set(w.Ctx))
+		away.Link.Thaw()
+		near.Value()
+		far.Value()
+		w.NothingLeft()
+	})
+}
+
+func TestRemoveSparesTheNextBarrier(t *testing.T) {
+	trial.Run(t, func(w *trial.World) {
+		b, c := barrier.New(w.C, "/b"), w.Client()
+		w.Check(b.Set(w.Ctx))
+		c.Link.LoseReply(zktest.Delete, "/b")
+		again := w.Do(w.Ctx, func(ctx context.Context) error { return errors.Join(b.Wait(ctx), b.Set(ctx)) })
+		w.Check(barrier.New(c.Client, "/b").Remove(w.Ctx))
+		if again.Value(); len(w.Tree("/b")) == 0 {
+			w.Error("the barrier is down")
+		}
+	})
+}
+
+func TestBarrierAtEveryStep(t *testing.T) {
+	trial.EveryStep(t, func(w *trial.World, v *trial.Victim) {
+		b := barrier.New(v.Client.Client, "/b")
+		if !v.Worked(b.Set(v.Ctx)) {
+			return
+		}
+		waiter := w.Do(v.Ctx, b.Wait)
+		if w.Pass(time.Second); v.Ctx.Err() == nil {
+			waiter.Blocked()
+		}
+		v.Worked(b.Remove(v.Ctx))
+		_, err := waiter.Result()
+		v.Worked(err)
+	})
+}
+
+func enter(w *trial.World, c *zk.Client, size int) *trial.Call[*barrier.Member] {
+	return trial.Go(w, w.Ctx, barrier.NewDouble(c, "/d", size).Enter)
+}
+
+func TestDoubleStartsAndFinishesTogether(t *testing.T) {
+	trial.Run(t, func(w *trial.World) {
+		_, err := enter(w, w.C, 0).Result()
+		w.Is(err, zk.ErrBadArguments)
+		slow, doomed := w.Client(), w.Client()
+		a, b := enter(w, slow.Client, 3), enter(w, doomed.Client, 3)
+		a.Blocked()
+		b.Blocked()
+		slow.Link.Refuse()
+		quick := w.Do(w.Ctx, enter(w, w.C, 3).Value().Leave)
+		ctx, cancel := context.WithCancel(w.Ctx)
+		defer cancel()
+		late := trial.Go(w, ctx, barrier.NewDouble(w.C, "/d", 3).Enter)
+		slow.Link.Thaw()
+		leaving := w.Do(w.Ctx, a.Value().Leave)
+		b.Value()
+		quick.Blocked()
+		leaving.Blocked()
+		doomed.Link.Expire()
+		quick.Value()
+		leaving.Value()
+		late.Blocked()
+		cancel()
+		w.NothingLeft()
+	})
+}
+
+func TestDoubleIsReusableAtOnce(t *testing.T) {
+	trial.Run(t, func(w *trial.World) {
+		const size, rounds = 4, 25
+		var arrived, finished atomic.Int64
+		var wg sync.WaitGroup
+		for range size {
+			d := barrier.NewDouble(w.Client().Client, "/d", size)
+			wg.Go(func() {
+				for round := int64(1); round <= rounds; round++ {
+					arrived.Add(1)
+					m, err := d.Enter(w.Ctx)
+					if err != nil || arrived.Load() != round*size {
+						w.Errorf("round %d started after %d arrivals: %v", round, arrived.Load(), err)
+						return
+					}
+					finished.Add(1)
+					if err := m.Leave(w.Ctx); err != nil || finished.Load() != round*size {
+						w.Errorf("round %d ended after %d had finished: %v", round, finished.Load(), err)
+					}
+				}
+			})
+		}
+		wg.Wait()
+		w.NothingLeft()
+	})
+}
+
+func TestDoubleAtEveryStep(t *testing.T) {
+	trial.EveryStep(t, func(w *trial.World, v *trial.Victim) {
+		partner := enter(w, w.C, 2)
+		m, err := barrier.NewDouble(v.Client.Client, "/d", 2).Enter(v.Ctx)
+		if v.Expires && errors.Is(err, zk.ErrSessionExpired) || !v.Worked(err) {
+			if v.Recover(); !partner.Done() {
+				defer w.Do(w.Ctx, enter(w, w.C, 2).Value().Leave).Value()
+			}
+			w.Check(partner.Value().Leave(w.Ctx))
+			return
+		}
+		leaving := w.Do(v.Ctx, m.Leave)
+		if w.Pass(time.Second); v.Ctx.Err() == nil {
+			leaving.Blocked()
+		}
+		w.Check(partner.Value().Leave(w.Ctx))
+		_, err = leaving.Result()
+		v.Worked(err)
+	})
+}

@@ -1,0 +1,69 @@
+package discovery_test
+
+import (
+	"maps"
+	"testing"
+	"time"
+
+	"github.com/paddock-zk/paddock/recipes/discovery"
+	"github.com/paddock-zk/paddock/recipes/internal/trial"
+	"github.com/paddock-zk/paddock/zk"
+)
+
+func TestPickTakesTurnsAmongTheLiving(t *testing.T) {
+	trial.Run(t, func(w *trial.World) {
+		consumer, provider := w.Client(), w.Client()
+		service, err := discovery.Watch(w.Ctx, consumer.Client, "/api")
+		w.Check(err)
+		_, err = service.Pick()
+		w.Is(err, discovery.ErrNoInstance)
+		expect := func(want map[string]int) {
+			w.Helper()
+			w.Pass(time.Second)
+			got := map[string]int{}
+			for range 6 {
+				in, err := service.Pick()
+				w.Check(err)
+				got[in.Addr+in.Meta["zone"]]++
+			}
+			if !maps.Equal(got, want) {
+				w.Errorf("picked %v, want %v", got, want)
+			}
+		}
+
+		w.Create("/api/readme", "not JSON")
+		w.Create("/api/empty", "{}")
+		a, err := discovery.Register(w.Ctx, provider.Client, "/api", discovery.Instance{Addr: "a:1"})
+		w.Check(err)
+		b, err := discovery.Register(w.Ctx, provider.Client, "/api", discovery.Instance{ID: "b", Addr: "b:1"})
+		w.Check(err)
+		w.Check(b.SetMeta(w.Ctx, map[string]string{"zone": "z"}))
+		if data := string(w.Tree("/api/b")[0].Data); data != `{"addr":"b:1","meta":{"zone":"z"}}` {
+			w.Errorf("the data is %s", data)
+		}
+		provider.Link.Expire()
+		expect(map[string]int{"a:1": 3, "b:1z": 3})
+		w.Check(a.Err())
+
+		consumer.Link.Refuse()
+		w.Check(a.Close(w.Ctx))
+		expect(map[string]int{"a:1": 3, "b:1z": 3})
+		consumer.Link.Thaw()
+		for instances, err := range service.Changes(w.Ctx) {
+			if w.Check(err); len(instances) == 1 {
+				break
+			}
+		}
+		expect(map[string]int{"b:1z": 6})
+		service.Close()
+		w.Check(b.Close(w.Ctx))
+		w.NothingLeft()
+	})
+}
+
+func TestInstanceNeedsAnAddress(t *testing.T) {
+	trial.Run(t, func(w *trial.World) {
+		_, err := discovery.Register(w.Ctx, w.C, "/api", discovery.Instance{ID: "a"})
+		w.Is(err, zk.ErrBadArguments)
+	})
+}

@@ -1,0 +1,165 @@
+package recipes_test
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/paddock-zk/paddock/recipes/cache"
+	"github.com/paddock-zk/paddock/recipes/group"
+	"github.com/paddock-zk/paddock/recipes/internal/trial"
+	"github.com/paddock-zk/paddock/recipes/lock"
+	"github.com/paddock-zk/paddock/server"
+	"github.com/paddock-zk/paddock/zk"
+	"github.com/paddock-zk/paddock/zktest"
+)
+
+var seeds = flag.Uint64("seeds", 3, "how many seeds the fault test tries")
+
+const (
+	workers = 4
+	blows   = 30
+)
+
+// A storm is an ensemble under faults, and workers that use the recipes on it.
+// The seed fixes the faults and the workers' choices, but not Go's scheduling.
+type storm struct {
+	*trial.World
+	clients []*trial.Client
+	// believes returns the context during which a holder acts as one.
+	believes func(*trial.Client, *lock.Lease) context.Context
+	ledger
+}
+
+func runStorm(t *testing.T, seed uint64, believes func(*trial.Client, *lock.Lease) context.Context) (violations []string) {
+	trial.Run(t, func(w *trial.World) {
+		s := &storm{World: w, believes: believes, ledger: ledger{puts: map[string]error{}}}
+		w.Create("/app/fenced", "")
+		w.Create("/app/done", "")
+		var finishers []func()
+		for i := range workers {
+			s.clients = append(s.clients, w.Client())
+			finishers = append(finishers, s.attend(s.clients[i], fmt.Sprint(i)))
+		}
+		ctx, stop := context.WithCancel(w.Ctx)
+		var wg sync.WaitGroup
+		for i, c := range s.clients {
+			for j, job := range []func(context.Context, *trial.Client, *rand.Rand){s.contend, s.count, s.produce, s.consume} {
+				rng := rand.New(rand.NewPCG(seed, uint64(1+i*10+j)))
+				wg.Go(func() {
+					for ; ctx.Err() == nil; time.Sleep(upTo(rng, 2*time.Second)) {
+						job(ctx, c, rng)
+					}
+				})
+			}
+		}
+		s.rage(rand.New(rand.NewPCG(seed, 0)))
+		stop()
+		wg.Wait()
+		w.Pass(3 * trial.Timeout)
+
+		s.audit()
+		w.Pass(trial.Timeout) // until the empty containers are gone
+		for _, finish := range finishers {
+			finish()
+		}
+		w.NothingLeft()
+		violations = s.violations
+	}, zktest.WithServers(3), zktest.WithConfig(func(cfg *server.Config) { cfg.Reaper.Interval = 300 * time.Millisecond }))
+	return violations
+}
+
+func TestRecipesUnderFaults(t *testing.T) {
+	for seed := range *seeds {
+		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
+			for _, v := range runStorm(t, seed, func(_ *trial.Client, l *lock.Lease) context.Context { return l.Context() }) {
+				t.Error(v)
+			}
+		})
+	}
+}
+
+// A holder that carries on until it hears of its session's end breaks the rule
+// that leases exist for, and the storm must show that.
+func TestFaultsExposeAHolderThatIgnoresItsLease(t *testing.T) {
+	heedless := func(c *trial.Client, l *lock.Lease) context.Context {
+		if s, err := c.Session(l.Context()); err == nil {
+			return s.Context()
+		}
+		return l.Context()
+	}
+	for seed := range uint64(10) {
+		if slices.Contains(runStorm(t, seed, heedless), twoHolders) {
+			return
+		}
+	}
+	t.Error("no seed shows two holders")
+}
+
+func upTo(rng *rand.Rand, limit time.Duration) time.Duration {
+	return time.Duration(rng.Int64N(int64(limit)))
+}
+
+// rage deals blows, each of which lasts a while and is then undone. Sessions
+// expire by themselves: no lease can foresee one that is ended by force.
+func (s *storm) rage(rng *rand.Rand) {
+	ops := []zktest.Op{zktest.Create, zktest.Delete, zktest.Set, zktest.Multi, zktest.Any}
+	for range blows {
+		link, member := s.clients[rng.IntN(workers)].Link, s.Servers()[rng.IntN(3)]
+		if rng.IntN(2) == 0 {
+			s.record(func() { link = cmp.Or(s.latest, s.clients[0]).Link })
+		}
+		undo := link.Thaw
+		switch op := ops[rng.IntN(len(ops))]; rng.IntN(10) {
+		case 0, 1, 2:
+			link.Freeze()
+		case 3:
+			link.Refuse()
+		case 4, 5:
+			undo = link.LoseReply(op, "").Cancel
+		case 6:
+			undo = link.LoseRequest(op, "").Cancel
+		case 7:
+			member.Crash()
+			undo = member.Start
+		case 8:
+			s.Partition(member)
+			undo = s.Heal
+		case 9:
+			s.Partition(s.Leader())
+			undo = s.Heal
+		}
+		time.Sleep(upTo(rng, 2*trial.Timeout))
+		undo()
+		s.Ready()
+	}
+}
+
+// attend gives c a cache and a membership, and returns what checks and ends them.
+func (s *storm) attend(c *trial.Client, id string) (finish func()) {
+	k, err := cache.Open(s.Ctx, c.Client, "/app")
+	s.Check(err)
+	member, err := group.Join(s.Ctx, c.Client, "/members", id, nil)
+	s.Check(err)
+	return func() {
+		want := s.Tree("/app")
+		slices.SortFunc(want, func(a, b zk.Node) int { return cmp.Compare(a.Path, b.Path) })
+		if !slices.EqualFunc(k.Nodes(), want, func(a cache.Node, b zk.Node) bool {
+			return a.Path == b.Path && a.Stat.Mzxid == b.Stat.Mzxid && bytes.Equal(a.Data, b.Data)
+		}) {
+			s.violate("cache %s has not converged", id)
+		}
+		if n := s.Tree("/members/" + id); len(n) != 1 || n[0].Stat.EphemeralOwner != c.Client.Status().SessionID {
+			s.violate("member %s has not healed", id)
+		}
+		k.Close()
+		s.Check(member.Close(s.Ctx))
+	}
+}

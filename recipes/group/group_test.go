@@ -1,0 +1,66 @@
+package group_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/paddock-zk/paddock/recipes/cache"
+	"github.com/paddock-zk/paddock/recipes/group"
+	"github.com/paddock-zk/paddock/recipes/internal/trial"
+	"github.com/paddock-zk/paddock/zk"
+)
+
+func TestMembersComeAndGo(t *testing.T) {
+	trial.Run(t, func(w *trial.World) {
+		view, err := group.Watch(w.Ctx, w.Client().Client, "/g")
+		w.Check(err)
+		var seen []string
+		follow := w.Do(w.Ctx, func(ctx context.Context) error {
+			for members, err := range view.Changes(ctx) {
+				if err != nil {
+					return err
+				}
+				seen = append(seen, fmt.Sprintf("%s", members))
+			}
+			return nil
+		})
+		flaky := w.Client()
+		b, err := group.Join(w.Ctx, flaky.Client, "/g", "b", []byte("1"))
+		w.Check(err)
+		w.Settle()
+		a, err := group.Join(w.Ctx, w.C, "/g", "a", []byte("2"))
+		w.Check(err)
+		for _, step := range []func(){
+			flaky.Link.Freeze,
+			flaky.Link.Thaw,
+			func() { w.Check(a.Set(w.Ctx, []byte("3"))) },
+			func() { w.Check(b.Close(w.Ctx)) },
+		} {
+			step()
+			w.Pass(2 * trial.Timeout)
+		}
+		if members := view.Members(); len(members) != 1 || members[0].ID != "a" {
+			w.Errorf("the members are %s", members)
+		}
+		view.Close()
+		_, err = follow.Result()
+		w.Is(err, cache.ErrClosed)
+		want := []string{"[]", "[{b 1}]", "[{a 2} {b 1}]", "[{a 2}]", "[{a 2} {b 1}]", "[{a 3} {b 1}]", "[{a 3}]"}
+		if !slices.Equal(seen, want) {
+			w.Errorf("saw %q, want %q", seen, want)
+		}
+		w.Check(a.Close(w.Ctx))
+		w.NothingLeft()
+	})
+}
+
+func TestBadIDs(t *testing.T) {
+	trial.Run(t, func(w *trial.World) {
+		for _, id := range []string{"", "a/b", "..", "\x00"} {
+			_, err := group.Join(w.Ctx, w.C, "/g", id, nil)
+			w.Is(err, zk.ErrInvalidPath)
+		}
+	})
+}

@@ -1,0 +1,341 @@
+package lock_test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/paddock-zk/paddock/recipes/internal/trial"
+	"github.com/paddock-zk/paddock/recipes/lock"
+	"github.com/paddock-zk/paddock/server"
+	"github.com/paddock-zk/paddock/zk"
+	"github.com/paddock-zk/paddock/zktest"
+)
+
+// succeed queues behind holder, and checks at its own turn that holder's context has ended.
+func succeed(w *trial.World, holder *lock.Lease) turn {
+	return trial.Go(w, w.Ctx, func(ctx context.Context) (*lock.Lease, error) {
+		lease, err := lock.NewMutex(w.C, "/lock").Acquire(ctx)
+		if holder.Context().Err() == nil {
+			w.Error("there are two holders")
+		}
+		return lease, err
+	})
+}
+
+func TestBlackHoledHolderStopsBeforeItsSuccessorStarts(t *testing.T) {
+	trial.Run(t, func(w *trial.World) {
+		c := w.Client()
+		holder := acquire(w, lock.NewMutex(c.Client, "/lock"))
+		next := succeed(w, holder)
+		c.Link.Freeze()
+		w.Pass(10 * time.Second)
+		w.Is(context.Cause(holder.Context()), zk.ErrUntrusted)
+		c.Link.Thaw()
+		_, err := c.Multi(w.Ctx, holder.Guard())
+		w.Is(err, zk.ErrNoNode)
+		w.Check(next.Value().Release(w.Ctx))
+		w.NothingLeft()
+	})
+}
+
+// Waking at the deadline, beside the timer, stands for waking from a pause.
+func TestErrDoesNotWaitForTheTimer(t *testing.T) {
+	trial.Run(t, func(w *trial.World) {
+		for i := range 10 {
+			c := w.Client()
+			lease := acquire(w, lock.NewMutex(c.Client, fmt.Sprint("/lock", i)))
+			s, err := c.Session(w.Ctx)
+			w.Check(err)
+			c.Link.Freeze()
+			time.Sleep(time.Until(s.TrustedUntil()))
+			w.Is(lease.Err(), zk.ErrUntrusted)
+			c.Link.Thaw()
+		}
+	})
+}
+
+func TestClosingTheClientEndsLeasesAndWaits(t *testing.T) {
+	trial.Run(t, func(w *trial.World) {
+		c := w.Client()
+		m := lock.NewMutex(c.Client, "/lock")
+		holder := acquire(w, m)
+		waiter, next := queueFor(w, m), succeed(w, holder)
+		w.Check(c.Close())
+		w.Is(holder.Err(), zk.ErrClosed)
+		_, err := waiter.Result()
+		w.Is(err, zk.ErrClosed)
+		w.Check(holder.Release(w.Ctx))
+		w.Check(next.Value().Release(w.Ctx))
+		w.NothingLeft()
+	})
+}
+
+func TestLeaseOutlastsABriefReconnect(t *testing.T) {
+	trial.Run(t, func(w *trial.World) {
+		c := w.Client()
+		holder := acquire(w, lock.NewMutex(c.Client, "/lock"))
+		for range 3 {
+			c.Link.Drop()
+			w.Pass(2 * trial.Timeout)
+			w.Check(holder.Err())
+		}
+		w.Restart()
+		w.Pass(2 * trial.Timeout)
+		w.Check(holder.Err())
+	})
+}
+
+func TestLockWaitsForAHolderThatLostTrustButNotItsSession(t *testing.T) {
+	trial.Run(t, func(w *trial.World) {
+		c := w.Client()
+		holder := acquire(w, lock.NewMutex(c.Client, "/lock"))
+		next := succeed(w, holder)
+		c.Link.Freeze()
+		<-holder.Context().Done()
+		c.Link.Thaw()
+		w.Pass(2 * trial.Timeout)
+		w.Is(holder.Err(), zk.ErrUntrusted)
+		next.Blocked()
+		w.Check(holder.Release(w.Ctx))
+		w.Check(next.Value().Release(w.Ctx))
+		w.NothingLeft()
+	})
+}
+
+func TestLostReplyFindsItsOwnNode(t *testing.T) {
+	trial.Run(t, func(w *trial.World) {
+		c := w.Client()
+		c.Link.LoseReply(zktest.Create, "/lock/*")
+		lease := acquire(w, lock.NewMutex(c.Client, "/lock"))
+		if nodes := w.Ephemerals(); len(nodes) != 1 || nodes[0] != lease.Path() {
+			w.Errorf("the nodes are %q", nodes)
+		}
+	})
+}
+
+func TestEveryMishapAtEveryStep(t *testing.T) {
+	for name, slots := range map[string]int{"Mutex": 1, "Semaphore": 2} {
+		t.Run(name, func(t *testing.T) {
+			trial.EveryStep(t, func(w *trial.World, v *trial.Victim) {
+				var holders []*lock.Lease
+				for range slots {
+					holders = append(holders, acquire(w, lock.NewSemaphore(w.C, "/lock", slots)))
+				}
+				waiter := trial.Go(w, v.Ctx, lock.NewSemaphore(v.Client.Client, "/lock", slots).Acquire)
+				w.Pass(time.Second)
+				if v.Ctx.Err() == nil {
+					waiter.Blocked()
+				}
+				w.Check(holders[0].Release(w.Ctx))
+				if lease, err := waiter.Result(); v.Worked(err) {
+					if !v.Expires {
+						w.Check(lease.Err())
+						_, err = w.C.Multi(w.Ctx, lease.Guard())
+						w.Check(err)
+					}
+					w.Check(lease.Release(v.Ctx))
+				}
+				w.Check(holders[slots-1].Release(w.Ctx))
+			})
+		})
+	}
+}
+
+func TestEveryMishapWhileMakingParents(t *testing.T) {
+	trial.EveryStep(t, func(w *trial.World, v *trial.Victim) {
+		if lease, err := lock.NewMutex(v.Client.Client, "/a/lock").Acquire(v.Ctx); v.Worked(err) {
+			w.Check(lease.Release(v.Ctx))
+		}
+	})
+}
+
+func TestTimeoutDuringAnOutageRemovesTheNodeLater(t *testing.T) {
+	trial.Run(t, func(w *trial.World) {
+		holder := acquire(w, lock.NewMutex(w.C, "/lock"))
+		c := w.Client()
+		session := c.Client.Status().SessionID
+		ctx, cancel := context.WithTimeout(w.Ctx, 500*time.Millisecond)
+		defer cancel()
+		waiter := trial.Go(w, ctx, lock.NewMutex(c.Client, "/lock").Acquire)
+		c.Link.Refuse()
+		_, err := waiter.Result()
+		w.Is(err, context.DeadlineExceeded)
+		c.Link.Thaw()
+		w.Check(holder.Release(w.Ctx))
+		w.NothingLeft()
+		if c.Client.Status().SessionID != session {
+			w.Error("it took an expiry to remove the node")
+		}
+	})
+}
+
+func TestReleaseAfterExpiry(t *testing.T) {
+	trial.Run(t, func(w *trial.World) {
+		c := w.Client()
+		m := lock.NewMutex(c.Client, "/lock")
+		old := acquire(w, m)
+		c.Link.Expire()
+		w.Is(old.Err(), zk.ErrSessionExpired)
+		again := acquire(w, m)
+		w.Check(old.Release(w.Ctx))
+		w.Settle()
+		w.Check(again.Err())
+	})
+}
+
+func TestReleaseDuringAnOutage(t *testing.T) {
+	trial.Run(t, func(w *trial.World) {
+		c := w.Client()
+		session := c.Client.Status().SessionID
+		holder := acquire(w, lock.NewMutex(c.Client, "/lock"))
+		next := succeed(w, holder)
+		c.Link.Refuse()
+		if release := w.Do(w.Ctx, holder.Release); !release.Done() {
+			w.Fatal("Release waits for the outage to end")
+		} else {
+			release.Value()
+		}
+		c.Link.LoseRequest(zktest.Delete, "")
+		c.Link.Thaw()
+		w.Check(next.Value().Release(w.Ctx))
+		if c.Client.Status().SessionID != session {
+			w.Error("it took an expiry to release the lock")
+		}
+		w.NothingLeft()
+	})
+}
+
+func TestReleaseReportsARefusal(t *testing.T) {
+	trial.Run(t, func(w *trial.World) {
+		w.Create("/lock", "", zk.WithACL(zk.WorldACL(zk.PermAll&^zk.PermDelete)))
+		w.Is(acquire(w, lock.NewMutex(w.C, "/lock")).Release(w.Ctx), zk.ErrNoAuth)
+	})
+}
+
+func TestWaiterWhoseNodeIsDeletedQueuesAgain(t *testing.T) {
+	trial.Run(t, func(w *trial.World) {
+		m := lock.NewMutex(w.C, "/lock")
+		holder := acquire(w, m)
+		c := w.Client()
+		robbed := queueFor(w, lock.NewMutex(c.Client, "/lock"))
+		third := queueFor(w, m)
+		own, err := c.Ephemerals(w.Ctx, "/")
+		w.Check(err)
+		w.Delete(own[0])
+		w.Check(holder.Release(w.Ctx))
+		lease := third.Value()
+		robbed.Blocked()
+		w.Check(lease.Release(w.Ctx))
+		w.Check(robbed.Value().Release(w.Ctx))
+		w.NothingLeft()
+	})
+}
+
+func TestWaiterOutlivesItsSessionUnlessPinnedToIt(t *testing.T) {
+	trial.Run(t, func(w *trial.World) {
+		holder := acquire(w, lock.NewMutex(w.C, "/lock"))
+		c := w.Client()
+		s, err := c.Session(w.Ctx)
+		w.Check(err)
+		pinned, free := queueFor(w, lock.NewMutex(s.Client, "/lock")), queueFor(w, lock.NewMutex(c.Client, "/lock"))
+		c.Link.Expire()
+		_, err = pinned.Result()
+		w.Is(err, zk.ErrSessionExpired)
+		free.Blocked()
+		w.Check(holder.Release(w.Ctx))
+		w.Check(free.Value().Err())
+	})
+}
+
+func TestLeaseEndsWhenItsNodeIsTamperedWith(t *testing.T) {
+	for name, tamper := range map[string]func(w *trial.World, path string){
+		"Deleted":   (*trial.World).Delete,
+		"Set":       func(w *trial.World, path string) { w.Set(path, "") },
+		"Recreated": func(w *trial.World, path string) { w.Delete(path); w.Create(path, "") },
+	} {
+		for away, suffix := range map[bool]string{false: "", true: "WhileAway"} {
+			t.Run(name+suffix, func(t *testing.T) {
+				trial.Run(t, func(w *trial.World) {
+					c := w.Client()
+					lease := acquire(w, lock.NewMutex(c.Client, "/lock"))
+					guard := lease.Guard()
+					if away {
+						c.Link.Refuse()
+					}
+					tamper(w, lease.Path())
+					if _, err := w.C.Multi(w.Ctx, guard); err == nil {
+						w.Error("the guard passes")
+					}
+					c.Link.Thaw()
+					w.Pass(time.Second)
+					w.Is(context.Cause(lease.Context()), lock.ErrLost)
+					w.Check(lease.Release(w.Ctx))
+					w.NothingLeft()
+				})
+			})
+		}
+	}
+}
+
+// The inner wait must not take the outer lease's cause for the loss of its own node.
+func TestWaitingUnderALeaseThatIsLost(t *testing.T) {
+	trial.Run(t, func(w *trial.World) {
+		outer := acquire(w, lock.NewMutex(w.C, "/outer"))
+		acquire(w, lock.NewMutex(w.C, "/inner"))
+		inner := trial.Go(w, outer.Context(), lock.NewMutex(w.C, "/inner").Acquire)
+		w.Delete(outer.Path())
+		_, err := inner.Result()
+		w.Is(err, context.Canceled)
+		w.Is(err, lock.ErrLost)
+	})
+}
+
+func TestUnrelatedChildrenAreIgnored(t *testing.T) {
+	trial.Run(t, func(w *trial.World) {
+		for _, name := range []string{"readme", "lock-", "lock-7", "lock-000000000x", "lock-99999999999", "other-0000000000"} {
+			w.Create("/lock/"+name, "")
+		}
+		lease, err := lock.NewMutex(w.C, "/lock").TryAcquire(w.Ctx)
+		w.Check(err)
+		w.Check(lease.Release(w.Ctx))
+		w.NothingLeft()
+	})
+}
+
+func TestTokensRiseAndGuardsFailWhenTheParentIsReaped(t *testing.T) {
+	trial.Run(t, func(w *trial.World) {
+		m := lock.NewMutex(w.C, "/a/lock")
+		first := acquire(w, m)
+		w.Check(first.Release(w.Ctx))
+		w.Pass(time.Second)
+		if left := w.Tree("/a"); len(left) > 0 {
+			w.Fatalf("not reaped: %v", left)
+		}
+		second := acquire(w, m)
+		if second.Token() <= first.Token() {
+			w.Errorf("token %d follows %d", second.Token(), first.Token())
+		}
+		_, err := w.C.Multi(w.Ctx, first.Guard())
+		w.Is(err, zk.ErrNoNode)
+	}, zktest.WithConfig(func(cfg *server.Config) { cfg.Reaper.Interval = 100 * time.Millisecond }))
+}
+
+func TestParentDeletedUnderHolderAndWaiters(t *testing.T) {
+	trial.Run(t, func(w *trial.World) {
+		c := w.Client()
+		m := lock.NewMutex(c.Client, "/lock")
+		holder := acquire(w, m)
+		waiter := queueFor(w, m)
+		c.Link.Refuse()
+		w.Delete("/lock")
+		c.Link.Thaw()
+		lease := waiter.Value()
+		w.Settle()
+		w.Is(holder.Err(), lock.ErrLost)
+		if lease.Token() <= holder.Token() {
+			w.Errorf("token %d follows %d", lease.Token(), holder.Token())
+		}
+	})
+}
