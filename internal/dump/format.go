@@ -108,6 +108,7 @@ func Read(r io.Reader) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
 		lines.Buffer(make([]byte, 64<<10), maxLine)
+		lines.Split(splitLines())
 		n := 1
 		for ; lines.Scan(); n++ {
 			// Files that were joined have a mark at the start of each.
@@ -132,6 +133,20 @@ func Read(r io.Reader) iter.Seq2[Record, error] {
 		} else if err != nil {
 			yield(Record{}, err)
 		}
+	}
+}
+
+// splitLines is [bufio.ScanLines], except that it searches a long line only once
+// however many reads it takes.
+func splitLines() bufio.SplitFunc {
+	searched := 0
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		if !atEOF && bytes.IndexByte(data[searched:], '\n') < 0 {
+			searched = len(data)
+			return 0, nil, nil
+		}
+		searched = 0
+		return bufio.ScanLines(data, atEOF)
 	}
 }
 

@@ -86,7 +86,7 @@ func TestABadRecordIsNamed(t *testing.T) {
 
 type endless struct{}
 
-func (endless) Read(p []byte) (int, error) { return len(p), nil }
+func (endless) Read(p []byte) (int, error) { clear(p); return len(p), nil }
 
 func TestAnEndlessLineIsRefused(t *testing.T) {
 	_, err := collect(dump.Read(io.MultiReader(strings.NewReader("\n"), endless{})))

@@ -122,7 +122,7 @@ func TestAFailedChildLeavesItsParentOpenToTheNextLoad(t *testing.T) {
 	if err := dump.Load(t.Context(), c, stream(records...), dump.Options{}); !errors.Is(err, zk.ErrInvalidACL) || err.Error()[:7] != "line 3:" {
 		t.Fatal(err)
 	}
-	records[2].ACL = good
+	records[2].ACL, records[2].Line = good, 0
 	if err := dump.Load(t.Context(), c, stream(records...), dump.Options{}); err != nil {
 		t.Fatal(err)
 	}

@@ -82,7 +82,7 @@ func (a *App) Client(ctx context.Context) (c *zk.Client, err error) {
 		return a.connected(ctx)
 	}
 	if a.client == nil {
-		a.client, err = a.Dial(ctx, a.dialer.server)
+		a.client, err = a.Dial(ctx, "")
 	}
 	return a.client, err
 }

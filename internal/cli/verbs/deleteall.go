@@ -48,8 +48,13 @@ For / it asks first, and leaves the root itself and /zookeeper.`,
 		if err != nil && ctx.Err() == nil {
 			// Others are at work on the tree, or some of it is protected. The slower
 			// way copes with the first, and names the node in the second.
-			if err = c.DeleteTree(ctx, path); d.started {
-				err = ignore(err, zk.ErrNoNode)
+			again := c.DeleteTree(ctx, path)
+			if d.started {
+				again = ignore(again, zk.ErrNoNode)
+			}
+			// A node that cannot be listed is the reason why it is not empty.
+			if !errors.Is(err, zk.ErrNoAuth) || !errors.Is(again, zk.ErrNotEmpty) {
+				err = again
 			}
 		}
 		if errors.Is(err, context.Canceled) {

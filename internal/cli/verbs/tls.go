@@ -1,102 +1,22 @@
 package verbs
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/tls"
+	"crypto/x509"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
 
 	"github.com/magiconair/properties"
+	jks "github.com/pavlo-v-chernykh/keystore-go/v4"
 	"github.com/spf13/pflag"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"software.sslmate.com/src/go-pkcs12"
 
 	"github.com/paddock-zk/paddock/internal/keystore"
-	"github.com/paddock-zk/paddock/zk"
-	"github.com/paddock-zk/paddock/zk/kerberos"
 )
-
-// credentials are the flags that say who the user is.
-type credentials struct {
-	digest, sasl, passwordFile string
-	kerberos                   bool
-	keytab, principal, service string
-}
-
-func (c *credentials) define(f *pflag.FlagSet) {
-	f.StringVar(&c.digest, "digest", "", "authenticate as this `user` of the digest scheme")
-	f.StringVar(&c.sasl, "sasl", "", "authenticate as this `user` with SASL DIGEST-MD5")
-	f.StringVar(&c.passwordFile, "password-file", "", "the `file` with the user's password; else $PADDOCK_PASSWORD, or it is asked for")
-	f.BoolVar(&c.kerberos, "kerberos", false, "authenticate with the tickets that kinit got")
-	f.StringVar(&c.keytab, "keytab", "", "authenticate with Kerberos, as --principal, from this `file`")
-	f.StringVar(&c.principal, "principal", "", "the Kerberos `name` to take from the keytab")
-	f.StringVar(&c.service, "service-principal", "zookeeper/_HOST", "the servers' Kerberos `name`")
-}
-
-func (c *credentials) options(ask func(user string) (string, error)) (opts []zk.Option, err error) {
-	if c.digest != "" {
-		user, password, err := login(c.digest, c.passwordFile, ask)
-		if err != nil {
-			return nil, err
-		}
-		opts = append(opts, zk.WithDigest(user, password))
-	}
-	var mechanism zk.SASLMechanism
-	switch {
-	case (c.keytab == "") != (c.principal == ""):
-		return nil, usagef("--keytab and --principal go together")
-	case c.sasl != "" && (c.kerberos || c.keytab != ""):
-		return nil, usagef("--sasl and Kerberos do not go together")
-	case c.sasl != "":
-		var user, password string
-		user, password, err = login(c.sasl, c.passwordFile, ask)
-		mechanism = zk.DigestMD5(user, password)
-	case c.keytab != "":
-		mechanism, err = kerberos.FromKeytab(c.principal, c.keytab, kerberos.WithService(c.service))
-	case c.kerberos:
-		mechanism, err = kerberos.FromTicketCache("", kerberos.WithService(c.service))
-	default:
-		return opts, nil
-	}
-	return append(opts, zk.WithSASL(mechanism)), err
-}
-
-// login finds the password of "user", unless that is "user:password" already.
-func login(name, file string, ask func(user string) (string, error)) (user, password string, err error) {
-	user, password, given := strings.Cut(name, ":")
-	if !given {
-		if password, err = secret(file, "PADDOCK_PASSWORD"); err == nil && password == "" {
-			password, err = ask(user)
-		}
-	}
-	return user, password, err
-}
-
-// secret returns the first line of a file or, without one, a variable.
-func secret(file, variable string) (string, error) {
-	if file == "" {
-		return os.Getenv(variable), nil
-	}
-	text, err := readText(file)
-	if err != nil {
-		return "", err
-	}
-	line, _, _ := strings.Cut(text, "\n")
-	if line = strings.TrimSuffix(line, "\r"); line == "" {
-		return "", fmt.Errorf("%s has no password on its first line", file)
-	}
-	return line, nil
-}
-
-// readText reads a file that somebody may have saved with a byte-order mark.
-func readText(file string) (string, error) {
-	data, err := os.ReadFile(file)
-	if err == nil {
-		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	}
-	return string(data), err
-}
 
 // encryption is the flags for TLS. Any of them turns it on.
 type encryption struct {
@@ -135,11 +55,10 @@ func (e *encryption) config() (*tls.Config, error) {
 	if e.cert != "" && e.key == "" {
 		stores.KeyStore = storeAt(e.cert, password)
 	}
-	source, err := keystore.Open(stores)
+	cfg, err := clientConfig(stores)
 	if err != nil {
 		return nil, err
 	}
-	cfg := source.ClientConfig()
 	if cfg.ServerName = e.serverName; e.key != "" {
 		pair, err := tls.LoadX509KeyPair(e.cert, e.key)
 		if err != nil {
@@ -148,6 +67,57 @@ func (e *encryption) config() (*tls.Config, error) {
 		cfg.Certificates, cfg.GetClientCertificate = []tls.Certificate{pair}, nil
 	}
 	return cfg, nil
+}
+
+// clientConfig covers a client without a key store too, as package keystore does not.
+func clientConfig(stores keystore.Config) (cfg *tls.Config, err error) {
+	if stores.KeyStore.Path != "" {
+		source, err := keystore.Open(stores)
+		if err != nil {
+			return nil, err
+		}
+		return source.ClientConfig(), nil
+	}
+	if cfg = new(tls.Config); stores.TrustStore.Path != "" {
+		if cfg.RootCAs, err = authorities(stores.TrustStore); err != nil {
+			return nil, fmt.Errorf("trust store %s: %w", stores.TrustStore.Path, err)
+		}
+	}
+	return cfg, nil
+}
+
+func authorities(store keystore.Store) (*x509.CertPool, error) {
+	data, err := os.ReadFile(store.Path)
+	password := string(store.Password)
+	if err == nil && store.PasswordPath != "" {
+		password, err = secret(store.PasswordPath, "")
+	}
+	if err != nil {
+		return nil, err
+	}
+	pool := x509.NewCertPool()
+	var certs []*x509.Certificate
+	switch strings.ToUpper(cmp.Or(store.Type, storeAt(store.Path, "").Type)) {
+	case "PKCS12":
+		certs, err = pkcs12.DecodeTrustStore(data, password)
+	case "JKS":
+		ks := jks.New()
+		err = ks.Load(bytes.NewReader(data), []byte(password))
+		for _, alias := range ks.Aliases() {
+			entry, _ := ks.GetTrustedCertificateEntry(alias) // a key's entry gives none
+			found, _ := x509.ParseCertificates(entry.Certificate.Content)
+			certs = append(certs, found...)
+		}
+	default:
+		pool.AppendCertsFromPEM(bytes.TrimPrefix(data, []byte("\uFEFF")))
+	}
+	for _, cert := range certs {
+		pool.AddCert(cert)
+	}
+	if err == nil && pool.Equal(x509.NewCertPool()) {
+		err = errors.New("it has no certificates")
+	}
+	return pool, err
 }
 
 // storeAt takes a file for PEM unless it is named as one of Java's stores.
