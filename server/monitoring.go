@@ -2,48 +2,56 @@ package server
 
 import (
 	"context"
-	"fmt"
+	"net"
+	"net/netip"
+	"path"
 	"slices"
+	"strings"
 
-	"github.com/paddock-zk/paddock/internal/frontend"
-	"github.com/paddock-zk/paddock/internal/replica"
-	"github.com/paddock-zk/paddock/internal/state"
-	"github.com/paddock-zk/paddock/internal/version"
+	"github.com/paddock-zk/paddock/internal/admin"
 )
 
-// monitor returns the answerer of four-letter words.
+// monitor serves the HTTP ports until ctx ends, and returns the answerer of
+// four-letter words.
 func (s *Server) monitor(ctx context.Context, cfg *Config) (word func(string) ([]byte, bool)) {
-	s.serving.Go(func() {
-		<-ctx.Done()
-		(&ports{admin: s.ports.admin, metrics: s.ports.metrics}).close()
-	})
-	front, listed := s.member.Frontend, cfg.Monitoring.Words
-	return func(word string) ([]byte, bool) {
-		switch {
-		case !slices.Contains([]string{"ruok", "srvr", "isro", "envi"}, word):
-			return nil, false
-		case word != "srvr" && (word != "isro" || !cfg.Ensemble.ReadOnly) && !slices.Contains(listed, word) && !slices.Contains(listed, "*"):
-			return []byte(word + " is not executed because it is not in the whitelist.\n"), true
-		case word == "ruok":
-			return []byte("imok"), true
-		case word == "isro":
-			return []byte([...]string{"null", "rw", "ro"}[front.Mode()]), true
-		case word == "envi":
-			return []byte("Environment:\nzookeeper.version=" + version.Server() + "\n"), true
-		case front.Mode() == frontend.Unavailable:
-			return []byte("This ZooKeeper instance is not currently serving requests\n"), true
+	m := admin.New(s.member, s.monitorConfig(cfg))
+	for _, port := range []admin.Port{
+		{Listener: s.ports.admin, TLS: cfg.Monitoring.AdminTLS, Commands: true},
+		{Listener: s.ports.metrics},
+	} {
+		if port.Listener != nil {
+			s.serving.Go(func() { m.Serve(ctx, port) })
 		}
-		mode := "follower"
-		switch {
-		case front.Mode() == frontend.ReadOnly:
-			mode = "read-only"
-		case len(cfg.Ensemble.Members) == 0:
-			mode = "standalone"
-		case s.member.Replica.Status().Role == replica.Leader:
-			mode = "leader"
-		}
-		var zxid int64
-		front.View(func(s *state.State) { zxid = s.Zxid() })
-		return fmt.Appendf(nil, "Zookeeper version: %s\nZxid: %#x\nMode: %s\n", version.Server(), zxid, mode), true
 	}
+	return m.Word
+}
+
+func (s *Server) monitorConfig(cfg *Config) admin.Config {
+	c := admin.Config{
+		Logger:      cfg.Logger,
+		Words:       append(slices.Clone(cfg.Monitoring.Words), "srvr"),
+		CommandPath: strings.TrimSuffix(path.Join("/", cfg.Monitoring.AdminPath), "/"),
+
+		Ensemble: len(cfg.Ensemble.Members) > 0, ID: cfg.Ensemble.ID,
+		ClientPort: portNumber(s.ports.plain), SecurePort: portNumber(s.ports.secure),
+		DataDir: cfg.DataDir, LogDir: cfg.LogDir, ConnectionsPerAddress: max(cfg.Limits.ConnectionsPerAddress, 0),
+		TickTime: cfg.TickTime, ElectionTimeout: cfg.Ensemble.ElectionTimeout,
+		MinSessionTimeout: cfg.MinSessionTimeout, MaxSessionTimeout: cfg.MaxSessionTimeout,
+	}
+	if cfg.Ensemble.ReadOnly {
+		c.Words = append(c.Words, "isro") // how read-only clients look for a writable server
+	}
+	if !cfg.Monitoring.DisableBackup {
+		c.Backups = s.member.Frontend.Policy()
+	}
+	return c
+}
+
+// portNumber returns -1 for a port that is off.
+func portNumber(listener net.Listener) int {
+	addr, err := netip.ParseAddrPort(address(listener))
+	if err != nil {
+		return -1
+	}
+	return int(addr.Port())
 }

@@ -1,0 +1,66 @@
+package admin
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// inert returns s as it is if it can stand for itself on a line, and quoted if
+// it could pass for something else there, or drive a terminal.
+func inert(s string) string {
+	unprintable := func(r rune) bool { return !strconv.IsPrint(r) }
+	if s == "" || s[0] == '"' || !utf8.ValidString(s) || strings.ContainsFunc(s, unprintable) {
+		return strconv.Quote(s)
+	}
+	return s
+}
+
+// hex writes a session id or a zxid, which are never shown with a sign.
+func hex(n int64) string { return fmt.Sprintf("%#x", uint64(n)) }
+
+// wholeMillis converts nanoseconds for where Apache's readers expect an integer.
+func wholeMillis(nanos int64) int64 { return time.Duration(nanos).Milliseconds() }
+
+// millis converts nanoseconds, to four places.
+func millis(nanos float64) float64 { return math.Round(nanos/100) / 1e4 }
+
+// decimal writes a number that always has a point, as Apache's averages do.
+func decimal(f float64) string {
+	if f == math.Trunc(f) {
+		return strconv.FormatFloat(f, 'f', 1, 64)
+	}
+	return strconv.FormatFloat(f, 'f', -1, 64)
+}
+
+// An object is a JSON object.
+type object map[string]any
+
+var jsonKey = regexp.MustCompile(`(?m)^( *"(?:[^"\\]|\\.)*"):`)
+
+// encode lays o out as Apache does, with a space before each colon, because
+// health checks search for text such as `"error" : null`.
+func (o object) encode() ([]byte, error) {
+	text, err := json.MarshalIndent(o, "", "  ")
+	if err != nil {
+		return nil, err
+	}
+	out := make([]byte, 0, len(text))
+	for _, r := range string(jsonKey.ReplaceAll(text, []byte("$1 :"))) {
+		if r == '\n' || strconv.IsPrint(r) {
+			out = utf8.AppendRune(out, r)
+			continue
+		}
+		// JSON allows these bare, but a terminal would obey some of them.
+		for _, unit := range utf16.AppendRune(nil, r) {
+			out = fmt.Appendf(out, `\u%04x`, unit)
+		}
+	}
+	return append(out, '\n'), nil
+}
