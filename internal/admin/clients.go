@@ -15,10 +15,11 @@ import (
 )
 
 // opLabel is Apache's name for a connection's last operation.
-func opLabel(op wire.Op) string {
-	switch op {
-	case 0:
+func opLabel(c *frontend.Connection) string {
+	if c.LastOp == 0 && c.Sent > 0 { // only the handshake has been answered
 		return "SESS"
+	}
+	switch c.LastOp {
 	case wire.OpCreate, wire.OpCreate2, wire.OpCreateContainer, wire.OpCreateTTL:
 		return "CREA"
 	case wire.OpGetChildren, wire.OpGetChildren2:
@@ -26,7 +27,7 @@ func opLabel(op wire.Op) string {
 	case wire.OpSetWatches, wire.OpSetWatches2:
 		return "SETW"
 	}
-	if label, ok := opLabels[op]; ok {
+	if label, ok := opLabels[c.LastOp]; ok {
 		return label
 	}
 	return "NA"
@@ -60,7 +61,7 @@ func (m *Monitor) writeConnections(b *bytes.Buffer, full bool) {
 		fmt.Fprintf(b, " /%s[%d](queued=%d,recved=%d,sent=%d", c.Remote, interest(&c), c.Waiting, c.Received, c.Sent)
 		if full && c.Session != 0 {
 			fmt.Fprintf(b, ",sid=%s,lop=%s,est=%d,to=%d,lcxid=%s,lzxid=%s,lresp=%d,llat=%d,minlat=%d,avglat=%d,maxlat=%d",
-				hex(c.Session), opLabel(c.LastOp), c.Established.UnixMilli(), c.Timeout.Milliseconds(),
+				hex(c.Session), opLabel(&c), c.Established.UnixMilli(), c.Timeout.Milliseconds(),
 				hex(int64(c.LastXid)), hex(c.LastZxid), unixMillis(c.LastReply), wholeMillis(c.Latency.Last),
 				wholeMillis(c.Latency.Min), wholeMillis(int64(c.Latency.Mean())), wholeMillis(c.Latency.Max))
 		}
@@ -78,7 +79,7 @@ func (m *Monitor) connections(full bool) object {
 		}
 		if full {
 			maps.Copy(o, object{
-				"session_id": c.Session, "last_operation": opLabel(c.LastOp), "established": c.Established.UnixMilli(),
+				"session_id": c.Session, "last_operation": opLabel(&c), "established": c.Established.UnixMilli(),
 				"session_timeout": c.Timeout.Milliseconds(), "last_cxid": c.LastXid, "last_zxid": c.LastZxid,
 				"last_response_time": unixMillis(c.LastReply), "last_latency": wholeMillis(c.Latency.Last),
 				"min_latency": wholeMillis(c.Latency.Min), "avg_latency": wholeMillis(int64(c.Latency.Mean())),

@@ -81,7 +81,9 @@ func (m *Monitor) serveCommand(w http.ResponseWriter, r *http.Request, name stri
 			continue
 		}
 		if !c.always && !m.serving() {
-			c.run = refusal(notServing)
+			// Apache then repeats the name as it was given.
+			reply(w, http.StatusOK, name, object{"error": notServing})
+			return
 		}
 		reply(w, http.StatusOK, names[0], c.run())
 		return

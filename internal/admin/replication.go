@@ -180,7 +180,7 @@ func (m *Monitor) consensus() object {
 		}
 	}
 	if self, ok := m.members().Member(m.cfg.ID); ok {
-		o["quorum_address"], o["election_address"], o["client_address"] = self.PeerAddr(), electionAddr(self), self.ClientAddr()
+		o["client_address"] = self.ClientAddr()
 	}
 	return o
 }

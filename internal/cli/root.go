@@ -44,7 +44,7 @@ Each flag below, except --json, can also be a variable: --tls-ca is $PADDOCK_TLS
 	}
 	root.SetVersionTemplate("{{.Version}}\n")
 	app.AddTo(root)
-	addServerCommands(root, newServe())
+	addServerCommands(root, newServe(), newBackup(), newRestore())
 	// The whole list of flags would bury each command's own.
 	root.SetUsageTemplate(strings.Replace(root.UsageTemplate(), globalFlags, globalFlagsInBrief, 1))
 	return root

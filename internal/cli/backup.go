@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock-zk/paddock/server"
+)
+
+func newBackup() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "backup FILE [zoo.cfg]",
+		Short: "Save a stopped server's data to a file",
+		Long: `Save a stopped server's data to a new file, for "paddock restore".
+
+It needs no quorum, so it is the way to rescue what one surviving member holds.
+Of several survivors, use the one that prints the highest term, then index.
+A running server gives the same file through its "snapshot" admin command.`,
+		Example: `  paddock backup zk.backup /etc/zookeeper/conf/zoo.cfg
+  paddock backup zk.backup --data-dir /var/lib/paddock`,
+		Args: cobra.RangeArgs(1, 2),
+	}
+	f := folderFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		cfg, err := f.load(args[1:], cmd.ErrOrStderr())
+		if err != nil {
+			return err
+		}
+		at, err := saveBackup(cmd.Context(), cfg, args[0])
+		if err == nil {
+			fmt.Fprintf(cmd.OutOrStdout(), "Saved %s to %s: term %d, index %d, zxid %#x\n", cfg.DataDir, args[0], at.Term, at.Index, at.Zxid)
+		}
+		return err
+	}
+	return cmd
+}
+
+// folderFlags gives cmd the flags by which serve finds its data folders.
+func folderFlags(cmd *cobra.Command) *serveFlags {
+	f := &serveFlags{logLevel: "warn", logFormat: "text"}
+	cmd.Flags().StringArrayVarP(&f.properties, "property", "D", nil, "set a system property, as `key=value`")
+	cmd.Flags().StringVar(&f.dataDir, "data-dir", "", "use this data `folder`, whatever zoo.cfg says")
+	return f
+}
+
+// saveBackup replaces no file, and leaves none if it fails.
+func saveBackup(ctx context.Context, cfg server.Config, path string) (at server.Position, err error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return at, err
+	}
+	at, err = server.BackupStopped(ctx, cfg, file)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return at, errors.Join(err, os.Remove(path))
+	}
+	return at, nil
+}

@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock-zk/paddock/server"
+)
+
+func newRestore() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "restore FILE [zoo.cfg]",
+		Short: "Fill an empty data folder from a backup",
+		Long: `Fill an empty data folder from a backup.
+
+For an ensemble, restore the same file on every member before starting any.
+Sessions and their ephemeral nodes are not restored, and the zxid leaps ahead so
+that no fencing token is issued twice. That leap is the same each time: to restore
+a file a second time, give --after the zxid that the first restore printed.`,
+		Example: `  paddock restore zk.backup /etc/zookeeper/conf/zoo.cfg
+  paddock restore zk.backup --data-dir /var/lib/paddock`,
+		Args: cobra.RangeArgs(1, 2),
+	}
+	f := folderFlags(cmd)
+	after := cmd.Flags().Int64("after", 0, "leap past this `zxid` too; the same on every member")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		cfg, err := f.load(args[1:], cmd.ErrOrStderr())
+		if err != nil {
+			return err
+		}
+		file, err := os.Open(args[0])
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		zxid, err := server.Restore(cmd.Context(), cfg, file, *after)
+		if err != nil {
+			return fmt.Errorf("cannot restore %s: %w", args[0], err)
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "Restored %s to %s, which continues from zxid %#x\n", args[0], cfg.DataDir, zxid)
+		return nil
+	}
+	return cmd
+}
