@@ -1,0 +1,293 @@
+package replica
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// inGroup runs f on a settled group. All durations are in fake time.
+func inGroup(t *testing.T, tune func(*Config, *toy), f func(t *testing.T, g *group, leader uint64)) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		g := newGroup(t, 1, 2, 3)
+		g.tune = tune
+		g.start(1, 2, 3)
+		f(t, g, g.settle(1, 2, 3))
+	})
+}
+
+func TestAskThroughEveryMember(t *testing.T) {
+	inGroup(t, nil, func(t *testing.T, g *group, leader uint64) {
+		for _, n := range g.nodes {
+			before := n.Status()
+			got, err := ask1s(n)
+			if want := fmt.Sprintf("q in %d", before.Term); err != nil || string(got) != want {
+				t.Errorf("got %q, %v; want %q", got, err, want)
+			}
+			if n.Status().Syncs != before.Syncs {
+				t.Error("Ask wrote to disk")
+			}
+		}
+		g.cut(func(from, to uint64) bool { return from == leader || to == leader })
+		if got, err := ask1s(g.nodes[leader]); err == nil {
+			t.Errorf("a leader that is cut off answered %q", got)
+		}
+	})
+}
+
+func TestFailover(t *testing.T) {
+	for name, c := range map[string]struct {
+		fail  func(g *group, leader uint64)
+		limit time.Duration
+	}{
+		"closed": {func(g *group, leader uint64) { g.stop(leader) }, 10 * time.Millisecond},
+		"killed": {func(g *group, leader uint64) { g.kill(leader, 0) }, 200 * time.Millisecond},
+		"frozen": {func(g *group, leader uint64) {
+			g.cut(func(from, to uint64) bool { return from == leader || to == leader })
+		}, time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inGroup(t, nil, func(t *testing.T, g *group, leader uint64) {
+				start := time.Now()
+				c.fail(g, leader)
+				g.write(g.other(leader), 5)
+				if took := time.Since(start); took > c.limit {
+					t.Errorf("writes paused for %v, limit %v", took, c.limit)
+				}
+			})
+		})
+	}
+}
+
+func TestSlowDisksAndRestoresCauseNoElection(t *testing.T) {
+	tune := func(cfg *Config, m *toy) { cfg.SnapshotEntries, m.restoreTime = 5, 5*time.Second }
+	inGroup(t, tune, func(t *testing.T, g *group, leader uint64) {
+		term, behind := g.nodes[leader].Status().Term, g.other(leader)
+		g.stop(behind)
+		for _, d := range g.disks {
+			d.SlowSyncs(3 * time.Second)
+		}
+		for range 6 {
+			g.write(leader, 5)
+		}
+		g.start(behind)
+		g.settle(1, 2, 3)
+		if s := g.nodes[behind].Status(); s.Term != term || s.SnapshotsInstalled == 0 {
+			t.Errorf("want term %d and an installed snapshot, got %+v", term, s)
+		}
+	})
+}
+
+func TestWipedMemberReturnsAsAnotherNode(t *testing.T) {
+	inGroup(t, nil, func(t *testing.T, g *group, leader uint64) {
+		g.write(leader, 3)
+		old := g.nodes[leader].self.node
+		g.kill(leader, 0)
+		delete(g.disks, leader)
+		g.start(leader)
+		g.settle(1, 2, 3)
+		if n := g.nodes[leader]; n.self.node == old || n.toy.get().Total != 3 {
+			t.Errorf("node %x (was %x) has %d commands", n.self.node, old, n.toy.get().Total)
+		}
+		g.kill(g.other(leader), 0)
+		g.write(leader, 1) // its vote counts
+	})
+}
+
+// A vote from the wiped member would elect one that lacks an acknowledged write.
+func TestWipedMemberCannotVoteAwayAWrite(t *testing.T) {
+	inGroup(t, nil, func(t *testing.T, g *group, leader uint64) {
+		stale := g.other(leader)
+		wiped := g.other(leader, stale)
+		g.stop(stale)
+		g.write(leader, 1)
+		g.kill(wiped, 0)
+		g.kill(leader, 0)
+		delete(g.disks, wiped)
+		g.start(stale, wiped)
+		time.Sleep(10 * time.Second)
+		if role := g.nodes[stale].Status().Role; role != Looking {
+			t.Fatalf("the stale member is %v", role)
+		}
+		g.start(leader)
+		g.settle(1, 2, 3)
+		if got := g.nodes[stale].toy.get().Total; got != 1 {
+			t.Errorf("%d commands survived, want 1", got)
+		}
+	})
+}
+
+func TestLeaderIsRemovedAndAddedAgain(t *testing.T) {
+	inGroup(t, nil, func(t *testing.T, g *group, leader uint64) {
+		a := g.other(leader)
+		b := g.other(leader, a)
+		wanted := append(members(a, b), Member{ID: 9, Addr: "0.0.0.0:1", Observer: true})
+		g.nodes[a].Propose(encode(command{Members: wanted}))
+		g.until("removal", func() bool { return g.nodes[leader].Status().Removed })
+		g.settle(a, b)
+
+		g.members = members(1, 2, 3, 4)
+		g.members[3].Observer = true
+		g.start(4)
+		g.nodes[leader].propose(2)
+		g.nodes[a].Propose(encode(command{Members: g.members}))
+		g.settle(1, 2, 3, 4)
+		if s := g.nodes[leader].Status(); s.Removed || s.Role != Follower || g.nodes[4].Status().Role != Observer {
+			t.Errorf("got %+v and %+v", s, g.nodes[4].Status())
+		}
+	})
+}
+
+func TestRemovalWaitsForALiveQuorum(t *testing.T) {
+	inGroup(t, nil, func(t *testing.T, g *group, leader uint64) {
+		dead := g.other(leader)
+		g.stop(dead)
+		g.nodes[leader].Propose(encode(command{Members: members(leader, dead)}))
+		time.Sleep(5 * time.Second)
+		g.write(leader, 1)
+		if got := g.nodes[leader].Status().Members; len(got) != 3 {
+			t.Errorf("members %v, want all three for now", got)
+		}
+		g.start(dead)
+		g.settle(leader, dead)
+	})
+}
+
+func TestDivergenceIsCounted(t *testing.T) {
+	inGroup(t, nil, func(t *testing.T, g *group, leader uint64) {
+		odd := g.nodes[g.other(leader)]
+		g.until("a check", func() bool { return odd.Status().DigestChecks > 0 })
+		if odd.Status().DigestMismatches > 0 {
+			t.Fatal("equal replicas mismatch")
+		}
+		odd.toy.mu.Lock()
+		odd.toy.state.Hash++
+		odd.toy.mu.Unlock()
+		g.write(leader, 1)
+		g.until("a mismatch", func() bool { return odd.Status().DigestMismatches > 0 && g.nodes[leader].Status().DigestMismatches > 0 })
+	})
+}
+
+func seeded(seeds map[uint64]uint64) func(*Config, *toy) {
+	return func(cfg *Config, m *toy) {
+		cfg.Seed = func() error {
+			m.state.Hash = seeds[cfg.ID]
+			return nil
+		}
+	}
+}
+
+func TestFoundingNeedsEqualSeeds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, seeds := newGroup(t, 1, 2, 3), map[uint64]uint64{1: 7, 2: 8, 3: 9}
+		g.tune = seeded(seeds)
+		g.start(1, 2)
+		time.Sleep(10 * time.Second)
+		for id, n := range g.nodes {
+			if s := n.Status(); s.Cluster != 0 || !strings.Contains(s.Problem, "digest") {
+				t.Fatalf("server %d: %+v", id, s)
+			}
+		}
+		g.stop(2)
+		seeds[2] = 7
+		g.start(2)
+		g.write(2, 1) // two of three are enough
+
+		g.start(3)
+		<-g.nodes[3].Done()
+		wantError(t, g.nodes[3].Err(), hex(7), hex(9))
+		seeds[3] = 0
+		g.start(3)
+		g.settle(1, 2, 3)
+	})
+}
+
+// Server 3 is in both majorities that could form, and loses power on the way.
+func TestOnlyOneClusterIsFounded(t *testing.T) {
+	for step := range 40 {
+		synctest.Test(t, func(t *testing.T) {
+			g := newGroup(t, 1, 2, 3)
+			g.cut(func(from, to uint64) bool { return from+to == 3 })
+			g.start(2, 3)
+			victim := uint64(2 + step%2)
+			g.disks[victim].PowerLossAfter(1+step/2, uint64(step))
+			time.Sleep(time.Duration(step) * 50 * time.Millisecond)
+			g.start(1)
+			time.Sleep(2 * time.Second)
+			g.kill(victim, 0)
+			g.start(victim)
+			time.Sleep(3 * time.Second)
+			g.setFaults(nil)
+			g.settle(1, 2, 3)
+		})
+	}
+}
+
+func TestAnotherClustersMemberIsShutOut(t *testing.T) {
+	inGroup(t, nil, func(t *testing.T, g *group, leader uint64) {
+		foreign := newGroup(t, 1, 2, 3)
+		foreign.start(1, 2, 3)
+		foreign.settle(1, 2, 3)
+		id := g.other(leader)
+		foreign.stop(id)
+		g.stop(id)
+		g.disks[id] = foreign.disks[id]
+		g.start(id)
+		g.write(leader, 1)
+		time.Sleep(5 * time.Second)
+		followers := g.nodes[leader].Status().Followers
+		i := slices.IndexFunc(followers, func(f FollowerStatus) bool { return f.ID == id })
+		if s := g.nodes[id].Status(); s.Role != Looking || followers[i].Connected {
+			t.Errorf("got %+v, seen as %+v", s, followers[i])
+		}
+	})
+}
+
+func TestFolderOfAnotherRoleIsRefused(t *testing.T) {
+	inGroup(t, nil, func(t *testing.T, g *group, _ uint64) {
+		g.stop(1)
+		g.stop(2)
+		g.disks[2] = g.disks[1]
+		_, err := g.tryStart(2)
+		wantError(t, err, "belongs to server 1, but this is server 2")
+
+		alone := newGroup(t)
+		alone.disks[1] = g.disks[1]
+		_, err = alone.tryStart(1)
+		wantError(t, err, "server 1 of an ensemble")
+
+		alone.start(2)
+		alone.stop(2)
+		g.disks[2] = alone.disks[2]
+		_, err = g.tryStart(2)
+		wantError(t, err, "standalone", "backup")
+	})
+}
+
+func TestStateIsServedWithoutAQuorum(t *testing.T) {
+	inGroup(t, nil, func(t *testing.T, g *group, leader uint64) {
+		g.write(leader, 4)
+		g.settle(1, 2, 3)
+		a := g.other(leader)
+		g.stop(g.other(leader, a))
+		g.stop(a)
+		g.nodes[leader].propose(1) // reaches one log only
+		synctest.Wait()
+		g.stop(leader)
+
+		committed, all := newToy(), newToy()
+		_, err := ReadState(g.config(leader), committed)
+		_, err2 := SalvageState(g.config(leader), all)
+		if err != nil || err2 != nil || committed.get().Total != 4 || all.get().Total != 5 {
+			t.Errorf("read %d commands (%v), salvaged %d (%v)", committed.get().Total, err, all.get().Total, err2)
+		}
+		g.start(a)
+		if got := g.nodes[a].toy.get().Total; got != 4 {
+			t.Errorf("Start recovered %d commands, want 4", got)
+		}
+	})
+}
