@@ -1,0 +1,113 @@
+package logstore
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	pb "go.etcd.io/raft/v3/raftpb"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func payload(index uint64) []byte { return bytes.Repeat([]byte{'A' + byte(index)}, 3000) }
+
+// filled returns a closed store of 40 entries, the last write being entry 40,
+// and the witness as it was before that write.
+func filled(t *testing.T) (o Options, witness []byte) {
+	o = Options{Dir: t.TempDir()}
+	s, err := Open(o)
+	must(t, err)
+	for i := uint64(1); i <= 40; i++ {
+		witness, err = os.ReadFile(s.witnessPath())
+		must(t, err)
+		must(t, s.Save(Update{Entries: []*pb.Entry{{Index: new(i), Term: new(uint64(1)), Data: payload(i)}}}))
+	}
+	must(t, s.Close())
+	return o, witness
+}
+
+// spoil flips a bit of an entry's payload in the files that match pattern.
+func spoil(t *testing.T, pattern string, index uint64) {
+	paths, err := filepath.Glob(pattern)
+	must(t, err)
+	for _, path := range paths {
+		b, err := os.ReadFile(path)
+		must(t, err)
+		if at := bytes.Index(b, payload(index)[:100]); at >= 0 {
+			b[at+50] ^= 1
+			must(t, os.WriteFile(path, b, 0o600))
+			return
+		}
+	}
+	t.Fatalf("entry %d is not in %s", index, pattern)
+}
+
+func TestFlippedBitInTheLogIsRefused(t *testing.T) {
+	for _, index := range []uint64{2, 20, 39, 40} {
+		o, _ := filled(t)
+		spoil(t, filepath.Join(o.Dir, "log", "*.log"), index)
+		for range 2 {
+			if _, err := Open(o); !errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), o.Dir) {
+				t.Errorf("entry %d: got %v", index, err)
+			}
+		}
+	}
+}
+
+func TestTornLastRecordIsDropped(t *testing.T) {
+	o, witness := filled(t)
+	spoil(t, filepath.Join(o.Dir, "log", "*.log"), 40)
+	must(t, os.WriteFile(filepath.Join(o.Dir, "SYNCED"), witness, 0o600))
+	s, err := Open(o)
+	must(t, err)
+	defer s.Close()
+	entries, err := s.Entries(1, 40, 1<<20)
+	if _, last := s.Bounds(); last != 39 || err != nil || !bytes.Equal(entries[38].GetData(), payload(39)) {
+		t.Errorf("the log ends at %d: %v", last, err)
+	}
+}
+
+func TestSnapshotsArePurgedAndChecked(t *testing.T) {
+	o, _ := filled(t)
+	s, err := Open(o)
+	must(t, err)
+	defer s.Close()
+	for _, index := range []uint64{10, 20, 30} {
+		must(t, s.WriteSnapshot(index, copyFrom(bytes.NewReader(payload(index)))))
+		must(t, s.AddSnapshot(index, 2, 40))
+	}
+	if first, _ := s.Bounds(); first != 21 || len(s.snapshotFiles()) != 2 {
+		t.Errorf("the log starts at %d, with snapshots %v", first, s.snapshotFiles())
+	}
+	spoil(t, filepath.Join(o.Dir, "snapshot-*"), 30)
+	r, err := s.OpenSnapshot(30)
+	must(t, err)
+	defer r.Close()
+	if got, err := io.ReadAll(r); len(got) > 0 || !errors.Is(err, ErrDamaged) {
+		t.Errorf("read %d bytes, then %v", len(got), err)
+	}
+}
+
+func TestBusyFolderAndNewerFormatAreRefused(t *testing.T) {
+	o := Options{Dir: t.TempDir()}
+	s, err := Open(o)
+	must(t, err)
+	if _, err := Open(o); err == nil || !strings.Contains(err.Error(), "in use") {
+		t.Errorf("second Open: %v", err)
+	}
+	must(t, s.Close())
+	must(t, os.WriteFile(s.formatPath(), []byte("paddock format 2\n"), 0o600))
+	if _, err := Open(o); err == nil || !strings.Contains(err.Error(), "newer release") {
+		t.Errorf("newer format: %v", err)
+	}
+}
