@@ -192,7 +192,9 @@ func decode(text []byte) (o object, err error) {
 	if e, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return o, fmt.Errorf("%q cannot be a JSON %s", strings.TrimPrefix(e.Field, "Value."), e.Value)
 	}
-	switch {
+	switch _, malformed := errors.AsType[*json.SyntaxError](err); {
+	case malformed:
+		return o, fmt.Errorf("not valid JSON: %w", err)
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return o, errors.New("the record is cut short: a dump has a whole JSON object on each line")
 	case err != nil:

@@ -67,6 +67,7 @@ func TestABadRecordIsNamed(t *testing.T) {
 		`{"path":"/a","data":"x`:               "cut short",
 		`{"path":"/a"} {"path":"/b"}`:          "more follows",
 		`[{"path":"/a"}]`:                      "not a JSON object",
+		`{"path":"/a",}`:                       "not valid JSON",
 		`{"data":"x"}`:                         `no "path"`,
 		`{"path":"a"}`:                         `path "a"`,
 		`{"path":"/a","data":5}`:               `"data" cannot be a JSON number`,

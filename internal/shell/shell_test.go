@@ -26,7 +26,7 @@ func TestSplit(t *testing.T) {
 			t.Errorf("%s gave %q, %v", line, got, err)
 		}
 	}
-	for _, line := range []string{`"open`, `'open`, `"a\"`, `"{"k":"v"}"`} {
+	for _, line := range []string{`"open`, `'open`, `"a\"`, `"{"k":"v"}"`, "dump /a >file", "ls | wc"} {
 		if got, err := Split(line); err == nil {
 			t.Errorf("%s gave %q", line, got)
 		}
@@ -35,7 +35,7 @@ func TestSplit(t *testing.T) {
 
 func TestSplitUndoesQuote(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		word := rapid.OneOf(rapid.String(), rapid.StringMatching(`[-="' \\#a]*`),
+		word := rapid.OneOf(rapid.String(), rapid.StringMatching(`[-="' \\#a<>|]*`),
 			rapid.Map(rapid.SliceOf(rapid.Byte()), func(b []byte) string { return string(b) })).Draw(t, "word")
 		line := Quote(word) + " " + Quote(word)
 		if got, err := Split(line); err != nil || !slices.Equal(got, []string{word, word}) || display.Line(line) != line {

@@ -15,6 +15,7 @@ const spaces = " \t"
 
 var (
 	errOpenQuote  = errors.New("a quote is not closed")
+	errRedirect   = errors.New("this shell has no pipes or redirection: use paddock in your own for those, or quote the word")
 	errAfterQuote = errors.New("a closing quote must end its word: put text that has double quotes in single ones")
 )
 
@@ -54,7 +55,10 @@ func cutWord(s string) (word, rest string, err error) {
 		open = strings.IndexByte(s[:end], '=') + 1
 	}
 	if open == end || s[open] != '"' && s[open] != '\'' {
-		return s[:end], s[end:], nil
+		if word = s[:end]; word == "|" || word == "<" || word[0] == '>' {
+			err = errRedirect
+		}
+		return word, s[end:], err
 	}
 	text, rest, err := unquote(s[open+1:], s[open])
 	if err == nil && rest != "" && !strings.Contains(spaces, rest[:1]) {
@@ -87,7 +91,7 @@ func unquote(s string, quote byte) (text, rest string, err error) {
 
 // Quote returns what [Split] reads as the one word s, free of control characters.
 func Quote(s string) string {
-	if s == "" || s[0] == '#' || strings.ContainsAny(s, ` "'`) || display.Line(s) != s {
+	if s == "" || strings.ContainsAny(s[:1], "#|<>") || strings.ContainsAny(s, ` "'`) || display.Line(s) != s {
 		return strconv.Quote(s)
 	}
 	return s

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
 	"time"
 )
 
@@ -19,7 +20,7 @@ import (
 // leaves the group, as a daemon does, is out of reach.
 func Run(ctx context.Context, cmd *exec.Cmd, grace time.Duration) (status int, err error) {
 	signals := make(chan os.Signal, 16)
-	signal.Notify(signals, relayed()...)
+	signal.Notify(signals, slices.DeleteFunc(relayed(), signal.Ignored)...) // nohup holds for cmd too
 	defer signal.Stop(signals)
 	g, err := start(cmd)
 	if err != nil {

@@ -213,8 +213,10 @@ func (a *App) store(ctx context.Context, c *zk.Client, records iter.Seq2[dump.Re
 	}
 	err := dump.Load(ctx, c, records, o)
 	bar.clear()
-	if err == nil || len(n) > 0 {
+	if len(n) > 0 {
 		a.summarize(n, f.dryRun)
+	} else if err == nil {
+		return errors.New("there are no nodes to copy") // most likely, a dump before the pipe has failed
 	}
 	if err == nil && n[dump.Conflict] > 0 {
 		err = &exitError{exitExists, errors.New(count(n[dump.Conflict], "conflict"))}

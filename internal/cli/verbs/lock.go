@@ -63,7 +63,9 @@ is not had in the time allowed, it is 75.`,
 		if err != nil {
 			return err
 		}
-		err = a.runHolding(lease, child, c, time.Duration(f.grace))
+		if err = ctx.Err(); err == nil {
+			err = a.runHolding(lease, child, c, time.Duration(f.grace))
+		}
 		release, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Duration(a.dialer.connect))
 		defer cancel()
 		if err := lease.Release(release); err != nil {

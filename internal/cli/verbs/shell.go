@@ -3,24 +3,19 @@ package verbs
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/signal"
-	"slices"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/paddock-zk/paddock/internal/display"
 	"github.com/paddock-zk/paddock/internal/shell"
 	"github.com/paddock-zk/paddock/internal/zpath"
 	"github.com/paddock-zk/paddock/server"
@@ -164,194 +159,4 @@ func (a *App) runTyped(ctx context.Context, c *zk.Client) error {
 		s.turn.Unlock()
 	}
 	return nil
-}
-
-// runLine runs a line as the command line would, and adds it to the history.
-func (a *App) runLine(ctx context.Context, line string) error {
-	words, err := shell.Split(line)
-	if a.shell != nil && memorable(line) {
-		if err := a.shell.history.Add(line); err != nil {
-			a.note("the history is no longer saved: %v", err)
-		}
-	}
-	if err != nil {
-		return Usage(err)
-	}
-	if len(words) > 0 && words[0] == "paddock" {
-		words = words[1:] // pasted from an example
-	}
-	if len(words) == 0 {
-		return nil
-	}
-	root := a.lineCommands()
-	root.SetArgs(Respell(words))
-	return Execute(ctx, root)
-}
-
-// memorable reports whether a line is fit for the history: it cannot hold a
-// password, even if it is mistyped, and redoing it cannot go round in circles.
-func memorable(line string) bool {
-	line = strings.ToLower(line)
-	for _, sign := range []string{"addauth", "-digest", "-sasl", " digest "} {
-		if strings.Contains(line, sign) {
-			return false
-		}
-	}
-	words, _ := shell.Split(line)
-	return !slices.Contains(words[:min(len(words), 3)], "redo")
-}
-
-// lineCommands returns the commands afresh, since flags keep their values.
-func (a *App) lineCommands() *cobra.Command {
-	root := &cobra.Command{SilenceErrors: true, SilenceUsage: true, CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true}}
-	root.SetOut(a.stdout)
-	root.SetErr(a.notes)
-	root.SetUsageTemplate(shellUsage)
-	asJSON := a.json
-	if a.shell != nil {
-		asJSON = a.shell.json
-	}
-	root.PersistentFlags().BoolVar(&a.json, "json", asJSON, a.flags.Lookup("json").Usage)
-	a.addCommands(root)
-	for _, cmd := range root.Commands() {
-		cmd.Example = strings.ReplaceAll(cmd.Example, "  paddock ", "  ")
-	}
-	root.InitDefaultHelpCmd()
-	return root
-}
-
-const shellUsage = `{{if .HasParent}}Usage:
-  {{.Use}}{{with .Example}}
-
-Examples:
-{{.}}{{end}}
-
-Flags:
-{{.LocalFlags.FlagUsages}}{{else}}{{range $group := .Groups}}{{.Title}}{{range $.Commands}}{{if and (eq .GroupID $group.ID) .IsAvailableCommand}}
-  {{rpad .Name .NamePadding}} {{.Short}}{{end}}{{end}}
-
-{{end}}"help COMMAND" shows a command's flags. Each that prints takes --json.
-{{end}}`
-
-// Execute runs a root command. A command that it lacks is a mistake of usage.
-func Execute(ctx context.Context, root *cobra.Command) error {
-	cmd, err := root.ExecuteContextC(ctx)
-	if err != nil && cmd == root {
-		return Usage(errors.New(strings.Replace(err.Error(), ` for ""`, "", 1)))
-	}
-	return err
-}
-
-// complete offers commands, flags, and whatever the command offers.
-func (a *App) complete(ctx context.Context, before []string, typed string) (found []string) {
-	offer := func(word string) {
-		if strings.HasPrefix(word, typed) {
-			found = append(found, word)
-		}
-	}
-	root := a.lineCommands()
-	cmd, args, err := root.Find(before)
-	switch {
-	case err != nil:
-	case cmd == root || cmd.Name() == "help":
-		for _, cmd := range root.Commands() {
-			if !cmd.Hidden {
-				offer(cmd.Name())
-			}
-		}
-	case cmd.ParseFlags(args) != nil:
-	case strings.HasPrefix(typed, "-"):
-		cmd.Flags().VisitAll(func(f *pflag.Flag) { offer("--" + f.Name) })
-	case cmd.ValidArgsFunction != nil:
-		cmd.SetContext(ctx)
-		found, _ = cmd.ValidArgsFunction(cmd, cmd.Flags().Args(), typed)
-	}
-	return found
-}
-
-// adopt makes c the shell's connection, and reports on it until it is closed.
-func (a *App) adopt(c *zk.Client) {
-	s, last := a.shell, c.Status().State
-	a.client = c
-	s.followers.Go(func() {
-		for status := range c.Statuses(context.Background()) {
-			s.turn.Lock()
-			if a.client == c && status.State != last && status.State != zk.StateConnecting {
-				a.announce(news(status))
-			}
-			if last = status.State; a.client == c {
-				a.showPrompt()
-			}
-			s.turn.Unlock()
-		}
-	})
-}
-
-func news(status zk.Status) string {
-	switch status.State {
-	case zk.StateConnected:
-		return fmt.Sprintf("connected to %s, in session %v", status.Host, hex(status.SessionID))
-	case zk.StateDisconnected:
-		return fmt.Sprintf("lost %s (%v); reconnecting", status.Host, status.Err)
-	case zk.StateExpired:
-		return "the session has expired, and its ephemeral nodes with it; opening another"
-	}
-	return status.String()
-}
-
-// connected returns the shell's connection, after a limited wait if it is down.
-func (a *App) connected(ctx context.Context) (*zk.Client, error) {
-	c := a.client
-	if c == nil {
-		return nil, &exitError{exitNoConnection, errors.New("not connected: use connect")}
-	}
-	wait, cancel := context.WithTimeout(ctx, time.Duration(a.dialer.connect))
-	defer cancel()
-	for status := range c.Statuses(wait) {
-		if status.State == zk.StateConnected || status.State == zk.StateReadOnly {
-			return c, nil
-		}
-	}
-	if err := errors.Join(ctx.Err(), c.Err()); err != nil {
-		return nil, err
-	}
-	return nil, fmt.Errorf("%w at %s; still trying", zk.ErrNoServer, a.dialer.server)
-}
-
-func (a *App) showPrompt() {
-	if a.shell.editor == nil {
-		return
-	}
-	state := zk.StateClosed.String()
-	if a.client != nil {
-		status := a.client.Status()
-		if state = status.State.String(); status.State == zk.StateConnected || status.State == zk.StateReadOnly {
-			state = status.Host + strings.TrimSuffix(a.client.Root(), "/") + " " + state
-		}
-	}
-	a.shell.editor.SetPrompt("[" + state + "] " + a.shell.cwd + "> ")
-}
-
-// announce tells the user something between commands.
-func (a *App) announce(text string) {
-	if a.shell.editor == nil {
-		a.note("%s", text)
-		return
-	}
-	a.shell.editor.Print(display.Line(text) + "\n")
-}
-
-// printEvent prints a change between commands.
-func (a *App) printEvent(ch change, asJSON bool) {
-	line := "watch: " + ch.String()
-	if asJSON {
-		text, _ := json.Marshal(ch) // it has only strings
-		line = string(text)
-	}
-	if a.shell.editor != nil && isTerminal(a.stdout) {
-		a.announce(line)
-		return
-	}
-	fmt.Fprintln(a.out, line)
-	_ = a.out.Flush() // the error stays for the next command's flush
 }

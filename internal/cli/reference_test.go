@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/paddock-zk/paddock/internal/cli/verbs"
+	"github.com/paddock-zk/paddock/internal/shell"
+)
+
+var updateReference = flag.Bool("update-reference", false, "rewrite the reference in docs/cli.md")
+
+const (
+	manual = "../../docs/cli.md"
+	marker = "<!-- The rest is written by: go test ./internal/cli -run Reference -update-reference -->\n"
+)
+
+func freshRoot() *cobra.Command { return newRoot(verbs.New(os.Stdin, os.Stdout, os.Stderr)) }
+
+func TestReferenceHasEveryCommandAndFlag(t *testing.T) {
+	text, err := os.ReadFile(manual)
+	if err != nil {
+		t.Fatal(err)
+	}
+	prose, have, _ := strings.Cut(strings.ReplaceAll(string(text), "\r\n", "\n"), marker)
+	switch want := reference(freshRoot()); {
+	case *updateReference:
+		if err := os.WriteFile(manual, []byte(prose+marker+want), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	case have != want:
+		t.Errorf("docs/cli.md is out of step with the commands.\n%s", marker)
+	}
+}
+
+func reference(root *cobra.Command) string {
+	var b strings.Builder
+	b.WriteString("\n### Flags of every client command\n")
+	writeFlags(&b, root.PersistentFlags())
+	for _, group := range append(root.Groups(), &cobra.Group{Title: "Others"}) {
+		title := "\n### " + strings.TrimSuffix(group.Title, ":") + "\n"
+		for _, cmd := range root.Commands() {
+			if cmd.GroupID == group.ID {
+				b.WriteString(title)
+				writeCommand(&b, "", cmd)
+				title = ""
+			}
+		}
+	}
+	return b.String()
+}
+
+func writeCommand(b *strings.Builder, parent string, cmd *cobra.Command) {
+	fmt.Fprintf(b, "\n#### `%s%s`\n\n%s", parent, cmd.Use, cmp.Or(cmd.Long, cmd.Short+"."))
+	for _, alias := range cmd.Aliases {
+		if !strings.EqualFold(alias, cmd.Name()) {
+			fmt.Fprintf(b, " Also called `%s`.", alias)
+		}
+	}
+	b.WriteString("\n")
+	writeFlags(b, cmd.LocalFlags())
+	for _, sub := range cmd.Commands() {
+		writeCommand(b, parent+cmd.Name()+" ", sub)
+	}
+}
+
+func writeFlags(b *strings.Builder, flags *pflag.FlagSet) {
+	if flags.HasFlags() {
+		b.WriteString("\n| Flag | Meaning |\n|---|---|\n")
+	}
+	flags.VisitAll(func(f *pflag.Flag) {
+		value, usage := pflag.UnquoteUsage(f)
+		name := strings.TrimSpace("--" + f.Name + " " + value)
+		if f.Shorthand != "" {
+			name = "-" + f.Shorthand + ", " + name
+		}
+		if !strings.Contains(" false 0 0s -1 [] ", " "+f.DefValue+" ") && f.DefValue != "" {
+			usage += " (default " + f.DefValue + ")"
+		}
+		fmt.Fprintf(b, "| `%s` | %s |\n", name, strings.NewReplacer("|", `\|`, "*", `\*`).Replace(usage))
+	})
+}
+
+func TestExamplesAreValidCommandLines(t *testing.T) {
+	text, err := os.ReadFile(manual)
+	if err != nil {
+		t.Fatal(err)
+	}
+	examples := string(text)
+	for _, cmd := range append(freshRoot().Commands(), freshRoot()) {
+		if examples += "\n" + cmd.Example; cmd.Example == "" && !cmd.Hidden {
+			t.Errorf("the help of %s has no example", cmd.Name())
+		}
+	}
+	for _, match := range regexp.MustCompile(`(?m)(?:^ *|\| )paddock ([^|<>#\n]+)`).FindAllStringSubmatch(examples, -1) {
+		words, err := shell.Split(match[1])
+		cmd, args, missing := freshRoot().Find(verbs.Respell(words))
+		if err = cmp.Or(err, missing, cmd.ParseFlags(args), cmd.ValidateArgs(cmd.Flags().Args())); err != nil && !strings.HasPrefix(match[1], "completion") {
+			t.Errorf("paddock %s: %v", match[1], err)
+		}
+	}
+}
