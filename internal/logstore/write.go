@@ -1,7 +1,6 @@
 package logstore
 
 import (
-	"context"
 	"encoding/binary"
 	"fmt"
 	"math"
@@ -130,18 +129,6 @@ func (s *Store) AddSnapshot(index uint64, retain int, keepAfter uint64) error {
 		return err
 	}
 	s.PurgeSnapshots()
-	return s.purgeEntries()
-}
-
-// purgeEntries frees the space of the entries before the log's first. It cuts
-// their tables out: deleted entries would stay until a compaction, and tables
-// that never overlap seldom get one.
-func (s *Store) purgeEntries() error {
-	first, _ := s.Bounds()
-	if err := s.db.Excise(context.Background(), pebble.KeyRange{Start: entryKey(0), End: entryKey(first)}); err != nil {
-		s.fence.raise(err)
-		return s.failure()
-	}
 	return nil
 }
 
@@ -155,14 +142,18 @@ func (s *Store) addSnapshot(index uint64, retain int, keepAfter uint64) error {
 	next.snapshots = append(slices.Clip(next.snapshots), index)
 	next.snapshots = next.snapshots[max(0, len(next.snapshots)-retain):]
 	next.commit = max(next.commit, index)
+	batch := s.db.NewBatch()
 	if through := min(next.snapshots[0], keepAfter); through > next.base.Index {
+		if err := batch.DeleteRange(entryKey(next.base.Index+1), entryKey(through+1), nil); err != nil {
+			return err
+		}
 		next.trim(through)
 		// Readers must stop asking for these entries before they go.
 		s.mu.Lock()
 		s.state.trim(through)
 		s.mu.Unlock()
 	}
-	if err := s.write(s.db.NewBatch(), &next); err != nil {
+	if err := s.write(batch, &next); err != nil {
 		return err
 	}
 	s.mu.Lock()
