@@ -8,9 +8,11 @@ import (
 	"log/slog"
 	"maps"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock-zk/paddock/internal/gcpace"
 	"github.com/paddock-zk/paddock/internal/version"
 	"github.com/paddock-zk/paddock/server"
 )
@@ -120,6 +122,12 @@ func describe(w io.Writer, cfg *server.Config) {
 
 // serve runs a server until ctx ends, which is not an error, or the server fails.
 func serve(ctx context.Context, cfg server.Config) error {
+	var pacing sync.WaitGroup
+	defer pacing.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	pacing.Go(func() { gcpace.Run(ctx) })
+
 	srv, err := server.Start(ctx, cfg)
 	if err != nil {
 		if ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))) {

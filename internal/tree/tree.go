@@ -120,7 +120,8 @@ func (t *Tree) Put(path string, node Node) (stored, old *Node) {
 	for len(t.levels) <= d {
 		t.levels = append(t.levels, new(btree.Map[string, *Node]))
 	}
-	old, _ = t.levels[d].Set(path, &node)
+	// Load is Set, and quicker for a path that sorts last, as in a snapshot or a sequence.
+	old, _ = t.levels[d].Load(path, &node)
 	if old != nil && sameSlice(old.Data, node.Data) {
 		node.content = old.content
 	} else {
