@@ -87,7 +87,7 @@ func (s *Store) openEngine(mustExist bool) (db *pebble.DB, err error) {
 		L0StopWritesThreshold: 1000,
 		// Deleted entries free their space only once their tables have left
 		// level 0, where by default 500 may gather.
-		L0CompactionFileThreshold: 4,
+		L0CompactionFileThreshold: 16,
 		EventListener: &pebble.EventListener{
 			DataCorruption: func(info pebble.DataCorruptionInfo) {
 				s.fence.raise(fmt.Errorf("%s is %w: %w", info.Path, ErrDamaged, info.Details))
