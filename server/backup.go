@@ -8,10 +8,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 
 	"github.com/paddock-zk/paddock/internal/apachedata"
 	"github.com/paddock-zk/paddock/internal/backup"
+	"github.com/paddock-zk/paddock/internal/logstore"
 	"github.com/paddock-zk/paddock/internal/member"
 	"github.com/paddock-zk/paddock/internal/state"
 )
@@ -98,13 +98,16 @@ func (c *Config) needNoData() error {
 // cannot go in the log sooner, since that begins when the ensemble is founded.
 func (c *Config) seedPath() string { return filepath.Join(c.DataDir, ownFolder, "RESTORED") }
 
+// unfinished ends the name of a seed that is still being written.
+const unfinished = ".tmp"
+
 // saveSeed makes the file appear whole and durable, or not at all.
 func saveSeed(ctx context.Context, path string, snapshot *state.Snapshot) error {
 	dir := filepath.Dir(path)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	file, err := os.OpenFile(path+".tmp", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := os.OpenFile(path+unfinished, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
@@ -114,23 +117,12 @@ func saveSeed(ctx context.Context, path string, snapshot *state.Snapshot) error 
 	if err != nil {
 		return errors.Join(err, os.Remove(file.Name()), os.Remove(dir))
 	}
-	return syncFolders(dir, filepath.Dir(dir))
+	return errors.Join(logstore.SyncFolder(dir), logstore.SyncFolder(filepath.Dir(dir)))
 }
 
-func syncFolders(paths ...string) error {
-	if runtime.GOOS == "windows" { // which has no way to
-		return nil
-	}
-	for _, path := range paths {
-		dir, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(dir.Sync(), dir.Close()); err != nil {
-			return err
-		}
-	}
-	return nil
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }
 
 // startRestored starts the core, on what Restore left if the folder holds no
@@ -139,6 +131,9 @@ func startRestored(cfg *Config, core member.Config) (*member.Member, error) {
 	path, needed := cfg.seedPath(), false
 	core.Seed = func() (*state.State, error) {
 		needed = true
+		if exists(path + unfinished) {
+			return nil, fmt.Errorf("the restore into %s did not finish; move that folder away and restore again", filepath.Dir(path))
+		}
 		file, err := os.Open(path)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, nil

@@ -210,8 +210,10 @@ type Monitoring struct {
 	AdminPath string
 	// AdminTLS serves the commands over HTTPS.
 	AdminTLS *tls.Config
-	// DisableBackup turns the snapshot command off.
-	DisableBackup bool
+	// AllowBackup turns the snapshot command on. It gives every node, whatever
+	// its ACL, to a super user or to one whom the root's ACL names, so anyone who
+	// may change that ACL can have it: on a new server, everyone.
+	AllowBackup bool
 	// MetricsListen is the host:port of /metrics and the health endpoints, for
 	// when they should not share AdminListen.
 	MetricsListen string

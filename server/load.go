@@ -223,9 +223,9 @@ func findSelf(s *zoocfg.Settings, members membership.Config, dataDir string) (me
 
 func loadMonitoring(s *zoocfg.Settings, log *slog.Logger) Monitoring {
 	m := Monitoring{
-		Words:         s.List("4lw.commands.whitelist"),
-		AdminPath:     s.Text("admin.commandURL"),
-		DisableBackup: !s.Bool("admin.snapshot.enabled", true),
+		Words:       s.List("4lw.commands.whitelist"),
+		AdminPath:   s.Text("admin.commandURL"),
+		AllowBackup: s.Bool("admin.snapshot.enabled", false),
 	}
 	if m.AdminPath != "" && !strings.HasPrefix(m.AdminPath, "/") {
 		s.Reject("admin.commandURL", "want a path that starts with /")

@@ -91,7 +91,7 @@ quorumListenOnAllIPs=true
 admin.serverAddress=[::1]
 admin.serverPort=9090
 admin.commandURL=/zk
-admin.snapshot.enabled=false
+admin.snapshot.enabled=true
 metricsProvider.className=org.apache.zookeeper.metrics.prometheus.PrometheusMetricsProvider
 `, "zookeeper.maxCnxns=9", "jute.maxbuffer=0x200000", "readonlymode.enabled=true", "paddock.electionTimeout=2000",
 		"znode.container.checkIntervalMs=200", "znode.container.maxPerMinute=5", "znode.container.maxNeverUsedIntervalMs=60000",
@@ -119,7 +119,7 @@ metricsProvider.className=org.apache.zookeeper.metrics.prometheus.PrometheusMetr
 			},
 		},
 		Monitoring: server.Monitoring{
-			Words: []string{"ruok", "mntr"}, AdminListen: "[::1]:9090", AdminPath: "/zk", DisableBackup: true, MetricsListen: ":7000",
+			Words: []string{"ruok", "mntr"}, AdminListen: "[::1]:9090", AdminPath: "/zk", AllowBackup: true, MetricsListen: ":7000",
 		},
 	}
 	if !reflect.DeepEqual(got, want) {

@@ -41,7 +41,7 @@ func (s *Server) monitorConfig(cfg *Config) admin.Config {
 	if cfg.Ensemble.ReadOnly {
 		c.Words = append(c.Words, "isro") // how read-only clients look for a writable server
 	}
-	if !cfg.Monitoring.DisableBackup {
+	if cfg.Monitoring.AllowBackup {
 		c.Backups = s.member.Frontend.Policy()
 	}
 	return c

@@ -35,10 +35,11 @@ type takeover struct {
 	now apachedata.Mark
 }
 
-// startMember starts the core, on Apache's data if that is all the folder holds.
+// startMember starts the core, on Apache's data or a restored backup if that
+// is all the folder holds.
 func startMember(cfg *Config, core member.Config) (*member.Member, error) {
-	core.Seed = func() (*state.State, error) { return nil, nil }
 	if cfg.InMemory {
+		core.Seed = func() (*state.State, error) { return nil, nil }
 		return member.Start(core)
 	}
 	found, err := apachedata.Find(cfg.DataDir, cfg.LogDir)
@@ -46,7 +47,7 @@ func startMember(cfg *Config, core member.Config) (*member.Member, error) {
 		return nil, fmt.Errorf("data folder %s: %w", cfg.DataDir, err)
 	}
 	if !found {
-		return member.Start(core)
+		return startRestored(cfg, core)
 	}
 	return (&takeover{cfg: cfg}).start(core)
 }
@@ -78,6 +79,9 @@ func (t *takeover) start(core member.Config) (*member.Member, error) {
 
 // seed runs only when Paddock has no state of its own, and holds the folder's lock.
 func (t *takeover) seed() (*state.State, error) {
+	if exists(t.cfg.seedPath()) {
+		return nil, t.diverged(apachedata.Mark{})
+	}
 	log, began := t.cfg.Logger, time.Now()
 	log.Info("importing Apache ZooKeeper's data", "from", t.folders(apachedata.Subdir))
 	data, err := apachedata.Load(t.cfg.DataDir, t.cfg.LogDir, apachedata.Options{ExtendedTypes: t.cfg.ExtendedTypes})

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -25,7 +26,7 @@ func (m *Monitor) serveBackup(w http.ResponseWriter, r *http.Request) {
 		reply(w, status, "snapshot", object{"error": why})
 	}
 	if m.cfg.Backups == nil {
-		refuse(http.StatusServiceUnavailable, "the snapshot command is disabled")
+		refuse(http.StatusServiceUnavailable, "the snapshot command is off: set admin.snapshot.enabled=true")
 		return
 	}
 	caller, err := m.authenticate(r)
@@ -40,7 +41,7 @@ func (m *Monitor) serveBackup(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if !m.ownsRoot(caller) {
-		refuse(http.StatusForbidden, "a backup needs all five permissions on /")
+		refuse(http.StatusForbidden, "a backup needs a super user, or all five permissions on / by entries other than world:anyone")
 		return
 	}
 	if strings.EqualFold(r.URL.Query().Get("streaming"), "false") {
@@ -85,9 +86,16 @@ func (m *Monitor) authenticate(r *http.Request) (*auth.Credentials, error) {
 	return peer.Credentials(), nil
 }
 
+// ownsRoot counts only the entries that name someone. An open root says nothing
+// of the nodes below it, and a backup holds those too.
 func (m *Monitor) ownsRoot(caller *auth.Credentials) bool {
-	var list *acl.List
-	m.front.View(func(s *state.State) { list = s.Tree().Get(zpath.Root).ACL })
+	var named []wire.ACL
+	m.front.View(func(s *state.State) { named = slices.Clone(s.Tree().Get(zpath.Root).ACL.Entries()) })
+	named = slices.DeleteFunc(named, func(e wire.ACL) bool { return e.Scheme == acl.World })
+	if len(named) == 0 {
+		return caller.Unchecked
+	}
+	list := new(acl.Pool).List(named)
 	for _, perm := range []wire.Perm{wire.PermRead, wire.PermWrite, wire.PermCreate, wire.PermDelete, wire.PermAdmin} {
 		if !caller.May(perm, list) {
 			return false

@@ -25,6 +25,13 @@ func (s site) snapshot(authorization string) response {
 	return fetch(s.t, new(http.Transport), "http://"+s.AdminAddr()+"/commands/snapshot", authorization)
 }
 
+const asSuperUser = "digest super:pw"
+
+func withSuperUser(cfg *server.Config) {
+	sum := sha1.Sum([]byte("super:pw"))
+	cfg.Auth.SuperDigest = server.Secret("super:" + base64.StdEncoding.EncodeToString(sum[:]))
+}
+
 func stateIn(t *testing.T, res response) *state.State {
 	t.Helper()
 	s, err := backup.Read(t.Context(), strings.NewReader(res.body), slog.New(slog.DiscardHandler))
@@ -33,16 +40,13 @@ func stateIn(t *testing.T, res response) *state.State {
 }
 
 func TestSnapshotNeedsEveryPermissionOnTheRoot(t *testing.T) {
-	sum := sha1.Sum([]byte("super:pw"))
-	s := start(t, func(cfg *server.Config) {
-		cfg.Auth.SuperDigest = server.Secret("super:" + base64.StdEncoding.EncodeToString(sum[:]))
-	})
+	s := start(t, withSuperUser)
 	want := map[string]int{
 		"": 401, "Basic YTpi": 401, "x509": 401, "world anyone": 401,
 		"ip": 403, "digest owner:wrong": 403, "digest": 403,
-		"digest owner:p w": 200, "Digest owner:p w": 200, "digest super:pw": 200,
+		"digest owner:p w": 200, "Digest owner:p w": 200, asSuperUser: 200,
 	}
-	list := []zk.ACL{zk.DigestACL(zk.PermAll, "owner", "p w")}
+	list := []zk.ACL{zk.DigestACL(zk.PermAll, "owner", "p w"), {Perms: zk.PermAll, Scheme: "world", ID: "anyone"}}
 	for _, perm := range []zk.Perm{zk.PermRead, zk.PermWrite, zk.PermCreate, zk.PermDelete, zk.PermAdmin} {
 		user := fmt.Sprintf("without%d", perm)
 		list, want["digest "+user+":pw"] = append(list, zk.DigestACL(zk.PermAll&^perm, user, "pw")), 403
@@ -54,8 +58,15 @@ func TestSnapshotNeedsEveryPermissionOnTheRoot(t *testing.T) {
 	}
 }
 
+func TestWhatEveryoneMayDoGivesNobodyASnapshot(t *testing.T) {
+	s := start(t)
+	for _, authorization := range []string{"ip", "digest any:thing"} {
+		equal(t, "status for "+authorization, s.snapshot(authorization).status, 403)
+	}
+}
+
 func TestSnapshotRefusals(t *testing.T) {
-	disabled := start(t, func(cfg *server.Config) { cfg.Monitoring.DisableBackup = true })
+	disabled := start(t, func(cfg *server.Config) { cfg.Monitoring.AllowBackup = false })
 	equal(t, "disabled", disabled.snapshot("ip").status, 503)
 
 	strict := start(t, func(cfg *server.Config) {
@@ -63,8 +74,8 @@ func TestSnapshotRefusals(t *testing.T) {
 	})
 	equal(t, "without the required scheme", strict.snapshot("digest bob:pw").status, 401)
 
-	url := "http://" + start(t).AdminAddr() + "/commands/snap?streaming=false"
-	equal(t, "not streamed", fetch(t, new(http.Transport), url, "ip").status, 400)
+	url := "http://" + start(t, withSuperUser).AdminAddr() + "/commands/snap?streaming=false"
+	equal(t, "not streamed", fetch(t, new(http.Transport), url, asSuperUser).status, 400)
 }
 
 func TestSnapshotByCertificate(t *testing.T) {
@@ -82,7 +93,7 @@ func TestSnapshotByCertificate(t *testing.T) {
 }
 
 func TestAStalledSnapshotHoldsUpOnlyOtherSnapshots(t *testing.T) {
-	ctx, s := t.Context(), start(t)
+	ctx, s := t.Context(), start(t, withSuperUser)
 	c, noise := s.client(), rand.NewChaCha8([32]byte{})
 	data := make([]byte, 1_000_000)
 	for i := range 24 { // more than the sockets hold
@@ -93,7 +104,7 @@ func TestAStalledSnapshotHoldsUpOnlyOtherSnapshots(t *testing.T) {
 	conn, err := net.Dial("tcp", s.AdminAddr())
 	check(t, err)
 	defer conn.Close()
-	_, err = io.WriteString(conn, "GET /commands/snapshot HTTP/1.1\r\nHost: x\r\nAuthorization: ip\r\n\r\n")
+	_, err = io.WriteString(conn, "GET /commands/snapshot HTTP/1.1\r\nHost: x\r\nAuthorization: "+asSuperUser+"\r\n\r\n")
 	check(t, err)
 	head := make([]byte, 400)
 	_, err = io.ReadFull(conn, head)
@@ -101,23 +112,23 @@ func TestAStalledSnapshotHoldsUpOnlyOtherSnapshots(t *testing.T) {
 	contains(t, string(head), " 200 ", "\r\nlast_zxid: 25\r\n")
 
 	check(t, c.Delete(ctx, "/0", zk.AnyVersion))
-	equal(t, "a second snapshot", s.snapshot("ip").status, 429)
+	equal(t, "a second snapshot", s.snapshot(asSuperUser).status, 429)
 	check(t, conn.Close())
 	var res response
 	testenv.Eventually(t, "the next snapshot", func() bool {
-		res = s.snapshot("ip")
+		res = s.snapshot(asSuperUser)
 		return res.status == 200
 	})
 	equal(t, "its zxid", stateIn(t, res).Zxid(), 26)
 }
 
 func TestSnapshotFromAnyMemberHoldsEveryAcknowledgedWrite(t *testing.T) {
-	sites := ensemble(t, memberLines(t, "participant", "participant", "observer"))
+	sites := ensemble(t, memberLines(t, "participant", "participant", "observer"), withSuperUser)
 	c := sites[0].client()
 	for i := range 30 {
 		path, _, err := c.Create(t.Context(), fmt.Sprint("/", i), nil)
 		check(t, err)
-		if stateIn(t, sites[i%3].snapshot("ip")).Tree().Get(path) == nil {
+		if stateIn(t, sites[i%3].snapshot(asSuperUser)).Tree().Get(path) == nil {
 			t.Fatalf("the backup from member %d lacks %s", i%3+1, path)
 		}
 	}

@@ -36,7 +36,7 @@ type site struct {
 
 func start(t testing.TB, changes ...func(*server.Config)) site {
 	t.Helper()
-	cfg := server.Config{InMemory: true, Monitoring: server.Monitoring{Words: []string{"*"}, AdminListen: anyPort}}
+	cfg := server.Config{InMemory: true, Monitoring: server.Monitoring{Words: []string{"*"}, AdminListen: anyPort, AllowBackup: true}}
 	for _, change := range changes {
 		change(&cfg)
 	}

@@ -153,8 +153,28 @@ func TestARestoredFileThatWasDamagedStopsTheStart(t *testing.T) {
 	cfg := server.Config{DataDir: t.TempDir()}
 	restore(t, cfg, file(t, sample(t, 77, 0)), 0)
 	check(t, os.Truncate(filepath.Join(cfg.DataDir, "paddock", "RESTORED"), 50))
+	expectNoStart(t, cfg, "restore again")
+}
+
+func TestARestoreThatWasKilledStopsTheStart(t *testing.T) {
+	cfg := server.Config{DataDir: t.TempDir()}
+	restore(t, cfg, file(t, sample(t, 77, 0)), 0)
+	whole := filepath.Join(cfg.DataDir, "paddock", "RESTORED")
+	check(t, os.Rename(whole, whole+".tmp"))
+	expectNoStart(t, cfg, "restore again")
+}
+
+func TestApachesFilesDoNotReplaceARestore(t *testing.T) {
+	cfg := server.Config{DataDir: t.TempDir(), ExtendedTypes: true}
+	restore(t, cfg, file(t, sample(t, 77, 0)), 0)
+	check(t, os.CopyFS(cfg.DataDir, os.DirFS("../apachedata/testdata/plain")))
+	expectNoStart(t, cfg, "two histories")
+}
+
+func expectNoStart(t *testing.T, cfg server.Config, why string) {
+	t.Helper()
 	s, err := server.Start(t.Context(), cfg)
-	if expectError(t, err, "restore again"); err == nil {
+	if expectError(t, err, why); err == nil {
 		check(t, s.Close())
 	}
 }

@@ -41,7 +41,7 @@ client.stop()
 func TestBackupAndRestoreCommands(t *testing.T) {
 	paddock := testenv.Program{Args: []string{testenv.PaddockBinary(t)}}
 	addrs := map[*testenv.Server]string{}
-	old := testenv.Start(t, testenv.Paddock, withAdmin(addrs))
+	old := testenv.Start(t, testenv.Paddock, withAdmin(addrs), testenv.SuperUser(), testenv.Config("admin.snapshot.enabled=true"))
 	populate(t, old)
 	online, offline := filepath.Join(t.TempDir(), "online"), filepath.Join(t.TempDir(), "offline")
 	download(t, "http://"+addrs[old]+"/commands/snapshot", online)
@@ -64,7 +64,7 @@ func TestBackupAndRestoreCommands(t *testing.T) {
 func download(t *testing.T, url, path string) {
 	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
 	check(t, err)
-	req.Header.Set("Authorization", "digest backup:secret")
+	req.Header.Set("Authorization", "digest "+testenv.SuperCredential)
 	res, err := http.DefaultClient.Do(req)
 	check(t, err)
 	defer res.Body.Close()
