@@ -59,7 +59,7 @@ func (t *Transport) serve(c *conn) {
 	case forStream:
 		stream := t.patient(c)
 		if err := t.handler.ReceiveStream(g.Hello, stream); err != nil {
-			t.complain("a stream from a peer failed", t.addr(g.Server), err)
+			t.complain("a stream from a peer failed", t.name(g.Server), err)
 			return
 		}
 		_, _ = stream.Write([]byte{1}) // the sender tries again if this is lost
@@ -69,11 +69,7 @@ func (t *Transport) serve(c *conn) {
 // welcome answers a greeting. Only a peer that passed the TLS checks gets our Hello.
 func (t *Transport) welcome(c *conn) (greeting, error) {
 	if t.cfg.ServerTLS != nil {
-		config := t.cfg.ServerTLS().Clone()
-		if config.ClientAuth != tls.RequireAnyClientCert || config.VerifyConnection == nil {
-			config.ClientAuth = tls.RequireAndVerifyClientCert
-		}
-		c.Conn = tls.Server(c.raw, config)
+		c.Conn = tls.Server(c.raw, mutual(t.cfg.ServerTLS()))
 	}
 	if err := c.SetDeadline(time.Now().Add(t.cfg.Timeout)); err != nil {
 		return greeting{}, err
@@ -92,6 +88,24 @@ func (t *Transport) welcome(c *conn) (greeting, error) {
 	}
 	_ = c.SetDeadline(time.Time{}) // fails only if closed, which the next read tells
 	return g, nil
+}
+
+// mutual returns a copy of config that demands a certificate and verifies it,
+// unless config does that in its own way. So does any that it hands out.
+func mutual(config *tls.Config) *tls.Config {
+	if config = config.Clone(); config == nil {
+		return nil
+	}
+	if config.ClientAuth != tls.RequireAnyClientCert || config.VerifyConnection == nil {
+		config.ClientAuth = tls.RequireAndVerifyClientCert
+	}
+	if choose := config.GetConfigForClient; choose != nil {
+		config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+			chosen, err := choose(hello)
+			return mutual(chosen), err
+		}
+	}
+	return config
 }
 
 var errNoCluster = errors.New("not in a cluster yet")
@@ -143,7 +157,9 @@ func (t *Transport) receive(c *conn, from Hello) {
 	}
 	t.inbound[from.Server] = c
 	l := t.link(from.Server)
-	l.advertised = from.Addr
+	if l.advertised = from.Addr; from.Addr == t.addrs[from.Server] {
+		l.moveTo(from.Addr) // it has arrived where it is wanted
+	}
 	t.mu.Unlock()
 	signal(l.alive)
 	t.handler.Connected(from)

@@ -2,6 +2,7 @@ package peer
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/binary"
@@ -110,12 +111,22 @@ func readGreeting(r io.Reader) (g greeting, err error) {
 	return g, json.Unmarshal(text, &g)
 }
 
-// dial connects to a server and exchanges greetings. The name is resolved anew.
-func (t *Transport) dial(ctx context.Context, server uint64, why purpose) (*conn, Hello, error) {
-	addr := t.addr(server)
-	if host := hostOf(addr); addr == "" || net.ParseIP(host).IsUnspecified() {
-		return nil, Hello{}, fmt.Errorf("server %d has no address that can be dialled", server)
+// dial connects to a server and exchanges greetings. Names are resolved anew.
+// It tells trying of each address first. A failure is that of the first address.
+func (t *Transport) dial(ctx context.Context, server uint64, why purpose, trying func(addr string)) (*conn, Hello, error) {
+	var first error
+	for _, addr := range t.addrsOf(server) {
+		trying(addr)
+		c, hello, err := t.dialAt(ctx, addr, server, why)
+		if err == nil {
+			return c, hello, nil
+		}
+		first = cmp.Or(first, err)
 	}
+	return nil, Hello{}, cmp.Or(first, fmt.Errorf("server %d has no address that can be dialled", server))
+}
+
+func (t *Transport) dialAt(ctx context.Context, addr string, server uint64, why purpose) (*conn, Hello, error) {
 	dialCtx, cancel := context.WithTimeout(ctx, t.cfg.Timeout)
 	defer cancel()
 	raw, err := t.cfg.Dial(dialCtx, addr)
@@ -131,10 +142,12 @@ func (t *Transport) dial(ctx context.Context, server uint64, why purpose) (*conn
 	hello, err := t.introduce(c, server, why)
 	if err != nil {
 		c.Close()
-		return nil, Hello{}, err
+		return nil, Hello{}, fmt.Errorf("%w: %w", errGreeting, err)
 	}
 	return c, hello, nil
 }
+
+var errGreeting = errors.New("the greeting failed")
 
 func (t *Transport) introduce(c net.Conn, server uint64, why purpose) (Hello, error) {
 	if err := c.SetDeadline(time.Now().Add(t.cfg.Timeout)); err != nil {
@@ -160,10 +173,10 @@ func hostOf(addr string) string {
 
 // Probe asks a server for its Hello, whatever cluster it is in.
 func (t *Transport) Probe(ctx context.Context, server uint64) (Hello, error) {
-	c, hello, err := t.dial(ctx, server, forProbe)
+	c, hello, err := t.dial(ctx, server, forProbe, func(string) {})
 	if err != nil {
 		if ctx.Err() == nil {
-			t.complain("cannot reach a peer", t.addr(server), err)
+			t.complainOfDial(server, err)
 		}
 		return Hello{}, err
 	}
@@ -173,7 +186,7 @@ func (t *Transport) Probe(ctx context.Context, server uint64) (Hello, error) {
 
 // Stream sends what fill writes, and waits until the server has accepted it.
 func (t *Transport) Stream(ctx context.Context, server uint64, fill func(io.Writer) error) error {
-	c, _, err := t.dial(ctx, server, forStream)
+	c, _, err := t.dial(ctx, server, forStream, func(string) {})
 	if err != nil {
 		return err
 	}

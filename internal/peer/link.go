@@ -21,7 +21,8 @@ type link struct {
 	mu     sync.Mutex
 	queue  [][]byte
 	queued int
-	down   bool // the last dial failed
+	down   bool   // the last dial failed
+	addr   string // the last one dialled
 	cancel context.CancelFunc
 }
 
@@ -50,10 +51,13 @@ func (l *link) take(down bool) [][]byte {
 	return queue
 }
 
-func (l *link) hangUp() {
+// moveTo hangs up, unless the connection is to addr already.
+func (l *link) moveTo(addr string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.cancel()
+	if l.addr != addr {
+		l.cancel()
+	}
 }
 
 func (t *Transport) runLink(l *link) {
@@ -65,7 +69,7 @@ func (t *Transport) runLink(l *link) {
 		}
 		if err := t.connect(l); err != nil {
 			l.take(true)
-			t.complain("cannot reach a peer", t.addr(l.server), err)
+			t.complainOfDial(l.server, err)
 			pause(t.ctx, t.cfg.Timeout/32, l.alive)
 		}
 	}
@@ -76,10 +80,11 @@ func (t *Transport) runLink(l *link) {
 func (t *Transport) connect(l *link) error {
 	ctx, cancel := context.WithCancel(t.ctx)
 	defer cancel()
-	l.mu.Lock()
-	l.cancel = cancel
-	l.mu.Unlock()
-	c, hello, err := t.dial(ctx, l.server, forMessages)
+	c, hello, err := t.dial(ctx, l.server, forMessages, func(addr string) {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.addr, l.cancel = addr, cancel
+	})
 	if err != nil {
 		return err
 	}

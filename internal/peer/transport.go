@@ -8,9 +8,12 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
+	"slices"
 	"sync"
 	"time"
 )
@@ -102,21 +105,31 @@ func (t *Transport) SetAddr(server uint64, addr string) {
 	}
 	t.addrs[server] = addr
 	if l := t.links[server]; l != nil {
-		l.hangUp()
+		l.moveTo(addr)
 	}
 }
 
-// addr falls back on the address that the server gave for itself.
-func (t *Transport) addr(server uint64) string {
+// addrsOf returns where to dial a server, in order. The address that it gave
+// for itself is the fallback: it may not have moved to a new one yet, or this
+// member may have yet to learn that it has.
+func (t *Transport) addrsOf(server uint64) []string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if addr, ok := t.addrs[server]; ok {
-		return addr
+	addrs := []string{t.addrs[server]}
+	if l := t.links[server]; l != nil && l.advertised != addrs[0] {
+		addrs = append(addrs, l.advertised)
 	}
-	if l := t.links[server]; l != nil {
-		return l.advertised
+	return slices.DeleteFunc(addrs, func(addr string) bool {
+		return addr == "" || net.ParseIP(hostOf(addr)).IsUnspecified()
+	})
+}
+
+// name is for the log.
+func (t *Transport) name(server uint64) string {
+	if addrs := t.addrsOf(server); len(addrs) > 0 {
+		return fmt.Sprintf("server %d at %s", server, addrs[0])
 	}
-	return ""
+	return fmt.Sprint("server ", server)
 }
 
 // link needs t.mu.
@@ -153,7 +166,17 @@ func (t *Transport) Reach(server uint64) (node uint64) {
 	return node
 }
 
-// complain logs each distinct trouble at most once a minute.
+// complainOfDial keeps a peer that was merely down from hiding, for a minute,
+// that it now has the wrong certificate or cluster.
+func (t *Transport) complainOfDial(server uint64, err error) {
+	what := "cannot reach a peer"
+	if errors.Is(err, errGreeting) {
+		what = "cannot talk to a peer"
+	}
+	t.complain(what, t.name(server), err)
+}
+
+// complain logs each kind of trouble with each peer at most once a minute.
 func (t *Transport) complain(what, who string, err error) {
 	key := what + who
 	t.mu.Lock()

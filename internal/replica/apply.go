@@ -67,6 +67,7 @@ func (r *Replica) install(snapshot *logstore.SnapshotReader) error {
 		return err
 	}
 	r.log.Info("installed a snapshot from the leader", "index", r.applier.Index)
+	r.digests.record(r.applier.Index, r.applier.Digest)
 	r.store.PurgeSnapshots()
 	size, wanted := r.store.SnapshotSize(r.applier.Index), r.machine.Members()
 	r.do(func() {

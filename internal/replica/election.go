@@ -16,6 +16,8 @@ const (
 	turnTicks = 2
 	// retryTicks is the wait before a proposal or a question is sent again.
 	retryTicks = 8
+	// stallTicks is how long a leader's disk may stand still while others commit.
+	stallTicks = 5 * silenceTicks
 )
 
 // The clock counts ticks, not time: a process that was frozen or starved must
@@ -30,6 +32,8 @@ type clock struct {
 	// recentCommit is the commit index of one or two heartbeats ago. A follower
 	// that has reached it is keeping up.
 	recentCommit, nextCommit uint64
+	// stored is the end of the log on disk, which has not moved for stalled ticks.
+	stored, stalled uint64
 }
 
 func (c *clock) leaderChanged(view leadership) {
@@ -72,6 +76,7 @@ func (r *Replica) tick() {
 	r.tickProposals()
 	r.tickAsks()
 	r.reconcile()
+	r.watchDisk()
 	if c.now%silenceTicks == 0 {
 		r.shareDigest()
 		if r.view.leader == 0 {
@@ -99,6 +104,23 @@ func (r *Replica) campaignInTurn() {
 	rank := slices.IndexFunc(candidates, func(s seat) bool { return s.Node == r.self.node })
 	if rank >= 0 && (c.now-c.orphanedAt)%uint64(turnTicks*len(candidates)) == uint64(turnTicks*rank) {
 		_ = r.node.Campaign() // Raft declines by itself when it must
+	}
+}
+
+// watchDisk hands over when the others have long had on disk what this leader
+// has not. Its heartbeats would go on, but it could expire no session.
+func (r *Replica) watchDisk() {
+	c := &r.clock
+	if _, last := r.store.Bounds(); last != c.stored || last >= c.recentCommit || !r.leading() {
+		c.stored, c.stalled = last, 0
+		return
+	}
+	if c.stalled++; c.stalled%stallTicks != 0 {
+		return
+	}
+	if heir, _ := r.survey().successor(); heir.Node != 0 {
+		r.log.Warn("the disk has stalled; handing the leadership over", "server", heir.Server)
+		r.node.TransferLeader(heir.Node)
 	}
 }
 

@@ -39,6 +39,7 @@ type toy struct {
 	mu          sync.Mutex
 	state       toyState
 	restoreTime time.Duration
+	applyTime   time.Duration // for each run of entries
 	onApply     func(toyState, command, Batch) error
 }
 
@@ -97,6 +98,7 @@ func (m *toy) Digest() uint64 {
 }
 
 func (m *toy) Members() []Member {
+	time.Sleep(m.applyTime)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.state.Members
@@ -176,6 +178,11 @@ func (g *group) cut(lost func(from, to uint64) bool) {
 		}
 		return []time.Duration{0}
 	})
+}
+
+// delay makes every message take d.
+func (g *group) delay(d time.Duration) {
+	g.setFaults(func(_, _ uint64) []time.Duration { return []time.Duration{d} })
 }
 
 func (g *group) config(id uint64) Config {
@@ -295,5 +302,12 @@ func wantError(t *testing.T, err error, parts ...string) {
 		if err == nil || !strings.Contains(err.Error(), part) {
 			t.Fatalf("got error %v, want one with %q", err, part)
 		}
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
 }

@@ -116,9 +116,10 @@ func (r *Replica) survey() plan {
 	return p
 }
 
-// reconcile takes the next step, once the last one has been applied.
+// reconcile takes the next step, once Raft has heard that the last one was
+// applied. Any sooner, it would drop the step without a word.
 func (r *Replica) reconcile() {
-	if !r.serving() || r.reconfiguring {
+	if !r.serving() || r.reconfiguring || r.applied.Index < r.lastChange {
 		return
 	}
 	p := r.survey()
@@ -137,7 +138,10 @@ func (r *Replica) applyChange(index uint64, change *pb.ConfChange) {
 	}
 	r.node.ApplyConfChange(change)
 	r.roster = r.applier.Roster
-	r.reconfiguring = false
+	r.reconfiguring, r.lastChange = false, index
+	if r.leading() && len(r.roster.voters()) == 1 {
+		r.restartAsks() // no follower is left to confirm those in progress
+	}
 
 	server, removal := changedServer(change), change.GetType() == pb.ConfChangeRemoveNode
 	role := "voter"

@@ -177,6 +177,13 @@ func (r *Replica) decodeRaft(b []byte) (*pb.Message, error) {
 }
 
 func (r *Replica) receiveRaft(from peer.Hello, m *pb.Message) {
+	if m.GetType() == pb.MsgHeartbeat {
+		// It carries no index that this node has not acknowledged.
+		if _, last := r.store.Bounds(); m.GetCommit() > last {
+			r.stop(fmt.Errorf("%s lacks entries that this server has acknowledged, so it is an old copy or its disk ignores fsync: empty its Paddock folders and start it again", r.cfg.Dir))
+			return
+		}
+	}
 	r.hear(from)
 	r.step(m)
 	r.drain()
@@ -205,7 +212,6 @@ func (r *Replica) receive(from peer.Hello, m message) {
 		if m.a >= r.view.term && !r.removed && !r.leading() {
 			r.removed = true
 			r.log.Warn("this server is not a member of the ensemble")
-			r.announce()
 		}
 	}
 }

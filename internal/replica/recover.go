@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"time"
 
 	"github.com/paddock-zk/paddock/internal/logstore"
 )
@@ -14,7 +15,7 @@ import (
 type identity struct {
 	Server     uint64 `json:"server"`
 	Standalone bool   `json:"standalone"`
-	Run        uint64 `json:"run"` // how many times it has been started
+	Run        uint64 `json:"run"` // rises at each start
 	Pledge     pledge `json:"pledge"`
 	charter
 }
@@ -33,7 +34,8 @@ func (r *Replica) loadIdentity() error {
 		}
 	}
 	id.Server, id.Standalone = r.cfg.ID, r.cfg.standalone()
-	id.Run++
+	// The clock keeps an old copy of the folder from using a number again.
+	id.Run = max(id.Run+1, uint64(max(time.Now().UnixMilli(), 0)))
 	r.self = origin{r.store.ID(), id.Run}
 	r.applier.self = r.self
 	return r.saveIdentity(id, logstore.Update{})
@@ -94,6 +96,7 @@ func (r *Replica) enter(c charter) error {
 			return err
 		}
 	}
+	r.digests.record(r.applier.Index, r.applier.Digest)
 	size, wanted := r.store.SnapshotSize(r.applier.restored.Index), r.machine.Members()
 	err := func() error {
 		r.mu.Lock()

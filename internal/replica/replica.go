@@ -22,6 +22,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -76,6 +77,7 @@ type Replica struct {
 	problem  string
 	// reconfiguring is set while this leader's membership change is in flight.
 	reconfiguring bool
+	lastChange    uint64 // the index of the last one applied
 }
 
 // Start recovers the local data into m and returns, whether or not there is a
@@ -174,6 +176,9 @@ func (r *Replica) guard(f func() error) {
 	defer func() {
 		switch p := recover().(type) {
 		case nil:
+		case runtime.Error:
+			r.log.Error("replica panicked", "stack", string(debug.Stack()))
+			r.stop(fmt.Errorf("internal error: %w", p))
 		case error:
 			r.log.Debug("replica panicked", "stack", string(debug.Stack()))
 			r.stop(p)
@@ -230,14 +235,7 @@ func (r *Replica) sleep(d time.Duration, wake <-chan struct{}) {
 	}
 }
 
-// Changed returns a channel that is closed at the next change of role, term or
-// leader, and when a new term's first entry has been applied. Call it before Status.
-func (r *Replica) Changed() <-chan struct{} {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.changed
-}
-
+// announce wakes await: the leadership has changed, or a new term has been applied.
 func (r *Replica) announce() {
 	close(r.changed)
 	r.changed = make(chan struct{})
