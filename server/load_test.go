@@ -200,6 +200,7 @@ func TestLoadRefuses(t *testing.T) {
 		member + "group.1=0:1":                                          "weighted quorums",
 		member + "dynamicConfigFile=x":                                  "in that file alone",
 		"quorum.auth.enableSasl=true":                                   "enableSasl" + unhonoured,
+		"java.security.properties=strict.security":                      "properties" + unhonoured,
 		"ssl.crl=true":                                                  "ssl.crl" + unhonoured,
 		"ssl.quorum.ocsp=true":                                          "ocsp" + unhonoured,
 		"ssl.authProvider=mine":                                         "authProvider" + unhonoured,
@@ -213,6 +214,13 @@ func TestLoadRefuses(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error()+warnings, "hush") {
 			t.Errorf("%.80q gave %v; want an error with %q and no secret", text, err, want)
 		}
+	}
+}
+
+func TestLoadNamesABadValueOnce(t *testing.T) {
+	_, _, err := loadText(t, leastConfig+"datadir.autocreate=no\nssl.quorum.clientAuth=maybe\n")
+	if err == nil || strings.Count(err.Error(), "\n") != 1 {
+		t.Errorf("got %v; want two lines", err)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"io"
 	"iter"
 	"maps"
+	"os"
 	"slices"
 
 	"github.com/paddock-zk/paddock/internal/wire"
@@ -28,8 +29,8 @@ type Data struct {
 	Sessions []Session // in order of id
 	Snapshot string    // the file that replay started from; "" if the logs hold the whole history
 	Replayed int       // transactions applied on top of it
-	Verified bool      // the files carry a tree digest, and the tree matches it
-	Notes    []string  // what was odd but harmless
+	Verified bool      // the files carry a digest of the final tree, and it matches
+	Notes    []string  // what was odd, though Apache would start
 
 	tree *tree
 }
@@ -99,10 +100,8 @@ func Load(dataDir, logDir string, opts Options) (*Data, error) {
 	if err := r.start(f.snapshots); err != nil {
 		return nil, err
 	}
-	for _, log := range f.logsAfter(r.zxid) {
-		if err := readLog(log.path, r.apply); err != nil {
-			return nil, err
-		}
+	if err := r.readLogs(f); err != nil {
+		return nil, err
 	}
 	if err := r.finish(f.logDir); err != nil {
 		return nil, err
@@ -136,6 +135,26 @@ func (r *replay) start(snapshots []file) error {
 		r.mustReach(file.zxid, err)
 	}
 	r.tree = freshTree(r.opts.ExtendedTypes)
+	return nil
+}
+
+func (r *replay) readLogs(f *folders) error {
+	if len(f.logs) == 0 {
+		// Apache makes this folder as it starts, so its logs are somewhere else.
+		if _, err := os.Stat(f.logDir); err != nil {
+			return fmt.Errorf("dataLogDir is not where Apache kept its logs: %w; to import the snapshot alone, make that folder", err)
+		}
+		r.data.Notes = append(r.data.Notes, fmt.Sprintf("there is no transaction log in %s; if Apache had a dataLogDir, the writes since its last snapshot are missing", f.logDir))
+	}
+	for _, log := range f.logsAfter(r.zxid) {
+		torn, err := readLog(log.path, r.apply)
+		if err != nil {
+			return err
+		}
+		if torn {
+			r.data.Notes = append(r.data.Notes, log.path+" ends in half a record; that is harmless after a crash, but not if the file is an unfinished copy")
+		}
+	}
 	return nil
 }
 

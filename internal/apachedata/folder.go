@@ -120,7 +120,7 @@ func Fingerprint(dataDir, logDir string) (Mark, error) {
 	}
 	var m Mark
 	for _, log := range slices.Backward(f.logs) {
-		err := readLog(log.path, func(t *txn) error {
+		_, err := readLog(log.path, func(t *txn) error {
 			m = Mark{Zxid: max(m.Zxid, t.zxid), Time: max(m.Time, t.time)}
 			return nil
 		})

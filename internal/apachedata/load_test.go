@@ -183,8 +183,12 @@ func TestATornLastRecordWasNeverAcknowledged(t *testing.T) {
 	for size := start; size < len(b); size++ {
 		for _, padding := range []int{0, 100} {
 			s.write(last(s.logs), append(b[:size:size], make([]byte, padding)...))
-			if !same(s.load(), want) {
+			got := s.load()
+			if !same(got, want) {
 				t.Fatalf("cut to %d bytes, the result is another", size)
+			}
+			if size >= start+recordHeaderSize && len(got.Notes) != 1 {
+				t.Fatalf("cut to %d bytes, the notes are %q", size, got.Notes)
 			}
 		}
 	}
@@ -216,6 +220,45 @@ func TestMissingHistoryIsRefused(t *testing.T) {
 			t.Fatal(err)
 		}
 	})
+}
+
+// A snapshot that no write overlapped loads alone, so it cannot show that its logs are missing.
+func TestASnapshotWithoutLogs(t *testing.T) {
+	s := newSample(t, "plain")
+	s.remove(slices.Concat(s.snapshots[1:], s.logs)...)
+	if notes := s.load().Notes; len(notes) != 1 || !strings.Contains(notes[0], "no transaction log") {
+		t.Errorf("the notes are %q", notes)
+	}
+	unmounted := t.TempDir()
+	if _, err := Load(s.dir, unmounted, withTTL); err == nil || !strings.Contains(err.Error(), unmounted) {
+		t.Errorf("with a dataLogDir that Apache never used: %v", err)
+	}
+}
+
+func TestAChangeWithoutADigestIsNotVerified(t *testing.T) {
+	s := newSample(t, "plain")
+	zxid := s.load().Zxid
+	if s.append(7, zxid+1, txnError, wire.AppendInt(nil, int32(wire.NoNode))); !s.load().Verified {
+		t.Error("a failed write undid the verification")
+	}
+	if s.append(7, zxid+2, txnSetData, wire.AppendInt(wire.AppendBuffer(wire.AppendString(nil, root), nil), 1)); s.load().Verified {
+		t.Error("the tree has changed since its last digest, and counts as verified")
+	}
+}
+
+// Releases before 3.5 stored such lists when skipACL was on.
+func TestAnEmptyACLIsNotAMissingOne(t *testing.T) {
+	for count, want := range map[int32][]wire.ACL{-1: wire.OpenACL(), 0: {}} {
+		s := newSample(t, "plain")
+		body := wire.AppendInt(wire.AppendBuffer(wire.AppendString(nil, "/old"), nil), count)
+		s.append(7, s.load().Zxid+1, txnCreate, wire.AppendBool(body, false))
+		if got := s.load().tree.nodes["/old"].ACL; !slices.Equal(got, want) {
+			t.Errorf("a count of %d gave %v", count, got)
+		}
+	}
+	if newStream(bytes.NewReader(wire.AppendInt(nil, 0))).acl() == nil {
+		t.Error("in a snapshot, an empty list reads as none")
+	}
 }
 
 func TestOnlyALastingDigestMismatchIsRefused(t *testing.T) {

@@ -49,6 +49,7 @@ func (r *replay) apply(x *txn) error {
 	if !r.isNext(x.zxid) {
 		return x.damage(fmt.Errorf("transactions are missing: zxid %#x follows %#x", x.zxid, r.zxid))
 	}
+	before := r.tree.digest
 	if err := r.tree.apply(x); err != nil {
 		return x.damage(err)
 	}
@@ -56,6 +57,8 @@ func (r *replay) apply(x *txn) error {
 	r.data.Replayed++
 	if digest, ok := recordedDigest(x.body.Rest()); ok {
 		r.compare(digest, x.file, x.offset)
+	} else if r.tree.digest != before {
+		r.data.Verified = false
 	}
 	return nil
 }

@@ -90,7 +90,8 @@ func (s *stream) each(element func()) {
 	}
 }
 
-func (s *stream) acl() (list []wire.ACL) {
+func (s *stream) acl() []wire.ACL {
+	list := []wire.ACL{} // nil would mean that the node's list is not known
 	s.each(func() { list = append(list, wire.ACL{Perms: wire.Perm(s.int()), Scheme: s.text(), ID: s.text()}) })
 	return list
 }

@@ -120,6 +120,9 @@ func (t *tree) changed(n *node) {
 }
 
 func (t *tree) shared(list []wire.ACL) []wire.ACL {
+	if list == nil { // which Apache takes as open
+		list = wire.OpenACL()
+	}
 	t.scratch = wire.AppendACLs(t.scratch[:0], list)
 	if known, ok := t.acls[string(t.scratch)]; ok {
 		return known

@@ -31,43 +31,45 @@ type txn struct {
 
 func (t *txn) damage(err error) error { return &DamageError{File: t.file, Offset: t.offset, Err: err} }
 
-// readLog calls visit with each transaction in the log at path.
-func readLog(path string, visit func(*txn) error) error {
+// readLog calls visit with each transaction in the log at path, and reports
+// whether the log ends in a record that was cut short.
+func readLog(path string, visit func(*txn) error) (torn bool, err error) {
 	f, err := os.Open(path)
 	if err != nil {
-		return err
+		return false, err
 	}
 	defer f.Close()
 	l := &logReader{in: bufio.NewReaderSize(f, 1<<16)}
 	t := &txn{file: path}
 	if err := l.header(); err != nil {
-		return t.damage(err)
+		return false, t.damage(err)
 	}
 	for t.offset = logHeaderSize; ; {
 		payload, err := l.record()
 		if err != nil {
-			return t.damage(err)
+			return false, t.damage(err)
 		}
 		if payload == nil {
-			return nil
+			return l.torn, nil
 		}
 		d := wire.NewDecoder(payload)
 		t.session = d.Long()
 		d.Int() // the client's xid
 		t.zxid, t.time, t.kind, t.body = d.Long(), d.Long(), d.Int(), d
 		if d.Err() != nil {
-			return t.damage(d.Err())
+			return false, t.damage(d.Err())
 		}
 		if err := visit(t); err != nil {
-			return err
+			return false, err
 		}
 		t.offset += recordHeaderSize + int64(len(payload)) + 1
 	}
 }
 
 type logReader struct {
-	in  *bufio.Reader
-	buf bytes.Buffer
+	in   *bufio.Reader
+	buf  bytes.Buffer
+	torn bool
 }
 
 // next reads n bytes, or fewer at the end of the file.
@@ -113,6 +115,7 @@ func (l *logReader) record() ([]byte, error) {
 		if holdsWholeRecord(b, sum) {
 			return nil, errors.New("the record's length is wrong")
 		}
+		l.torn = true
 		return nil, l.padding()
 	case b[size] != endOfRecord || int64(adler32.Checksum(b[:size])) != sum:
 		return nil, errors.New("the record does not match its checksum")

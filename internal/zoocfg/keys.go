@@ -16,7 +16,7 @@ const (
 		log4j* logback.* log.* root.logger console.threshold tracelog.* auditlog.* audit.logger audit.impl.class jmx.*
 		serverCnxnFactory nio.* netty.* intBufferStartingSizeBytes jute.maxbuffer.extrasize
 		client.secure clientCnxnSocket disableAutoWatchReset request.timeout
-		sasl.client sasl.client.* sasl.clientconfig server.principal server.realm kinit
+		sasl.client sasl.client.* sasl.clientconfig server.principal server.realm kinit jaasLoginRenew
 		admin.httpVersion metricsProvider.exportJvmInfo metricsProvider.numWorkerThreads
 		metricsProvider.maxQueueSize metricsProvider.workerShutdownTimeoutMs`
 
@@ -65,6 +65,7 @@ func (s *Settings) checkIgnored() {
 		{"clientPortListenBacklog", s.isPositive, "the system's largest backlog is used"},
 		{"connection_throttle_tokens", s.isPositive, "maxClientCnxns and maxCnxns bound connections"},
 		{"observerMasterPort", s.isPositive, "observers follow the leader itself"},
+		{"requireClientAuthScheme", s.isSet, "as in Apache, clients need not authenticate unless enforce.auth.enabled or sessionRequireClientSASLAuth is set"},
 		{"oraclePath", s.isSet, "a quorum is always a majority of the voters"},
 	} {
 		if c.set(c.key) {
@@ -94,6 +95,7 @@ func (s *Settings) checkRefused() {
 		{"com.sun.net.ssl.checkRevocation com.sun.security.enableCRLDP", s.isTrue, revocation},
 		{"ssl.context.supplier.class ssl.quorum.context.supplier.class", s.isSet, javaCode},
 		{"jdk.tls.server.protocols jdk.tls.server.cipherSuites admin.ssl.*", s.isSet, tlsChoices},
+		{"java.security.properties jdk.tls.namedGroups jdk.tls.server.SignatureSchemes", s.isSet, "Java's limits on algorithms do not apply; " + tlsChoices},
 		{"metricsProvider.ssl.* metricsProvider.httpsPort", s.isSet, "the metrics port has no TLS; the admin port has, and serves /metrics too"},
 		{"audit.enable", s.isTrue, "there is no audit log"},
 		{"ensembleAuthName", s.isSet, "there is no ensemble authentication scheme"},

@@ -134,7 +134,11 @@ func (s *Settings) Fail(key string, err error) {
 
 // Reject records why a key's value, which must not be a secret, will not do.
 func (s *Settings) Reject(key, why string) {
-	s.errs = append(s.errs, fmt.Errorf("%s=%.200q: %s", s.where(key), s.values[key].value, why))
+	err := fmt.Errorf("%s=%.200q: %s", s.where(key), s.values[key].value, why)
+	// Some keys are read more than once.
+	if !slices.ContainsFunc(s.errs, func(e error) bool { return e.Error() == err.Error() }) {
+		s.errs = append(s.errs, err)
+	}
 }
 
 // Warn records something about a key that need not stop the server.

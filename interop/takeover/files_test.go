@@ -21,12 +21,12 @@ var update = flag.Bool("update", false, "have Apache write the fixtures of inter
 var withTTL = apachedata.Options{ExtendedTypes: true}
 
 // written has Apache write a folder under load, kills it, and returns a client that saw the last state.
-func written(t *testing.T, compression string, snapCount, rounds, perRound int) (*testenv.Server, *client, map[string]view) {
+func written(t *testing.T, compression string, snapCount, rounds, perRound int, more ...string) (*testenv.Server, *client, map[string]view) {
 	t.Helper()
 	s := testenv.Start(t, testenv.Apache, testenv.SuperUser(),
 		testenv.Property("znode.container.checkIntervalMs", "3600000"),
 		testenv.Config("extendedTypesEnabled=true", "forceSync=no", "preAllocSize=16",
-			fmt.Sprint("snapCount=", snapCount), "snapshot.compression.method="+compression))
+			fmt.Sprint("snapCount=", snapCount), "snapshot.compression.method="+compression), testenv.Config(more...))
 	churn(t, s, 1, rounds, perRound)
 	c := connect(t, s)
 	want := c.tree()
@@ -77,15 +77,18 @@ func isFuzzy(t *testing.T, snapshot, logDir string) bool {
 }
 
 func TestEverySnapshotReplaysToWhatApacheServed(t *testing.T) {
-	for _, compression := range []string{"", "gz", "snappy"} {
-		t.Run("compression="+compression, func(t *testing.T) {
-			s, c, want := written(t, compression, 200, 12, 500)
+	for _, with := range []struct {
+		compression string
+		digests     bool
+	}{{"", true}, {"gz", true}, {"snappy", true}, {"", false}} {
+		t.Run(fmt.Sprintf("%+v", with), func(t *testing.T) {
+			s, c, want := written(t, with.compression, 200, 12, 500, fmt.Sprint("digest.enabled=", with.digests))
 			fuzzy := 0
 			for _, snapshot := range snapshots(t, s.DataDir) {
 				data, err := apachedata.Load(alone(t, snapshot), s.DataDir, withTTL)
 				check(t, err)
 				sameTree(t, views(data), want)
-				if data.Zxid != c.lastZxid || !data.Verified || len(data.Sessions) != 3 {
+				if data.Zxid != c.lastZxid || data.Verified != with.digests || len(data.Sessions) != 3 {
 					t.Fatalf("from %s: zxid %#x (want %#x), verified %t, %d sessions", snapshot, data.Zxid, c.lastZxid, data.Verified, len(data.Sessions))
 				}
 				if last := data.Sessions[2]; last.ID != c.Session.SessionID || last.Timeout != c.Session.Timeout || !bytes.Equal(last.Password[:], c.Session.Password) {
