@@ -10,8 +10,8 @@ import (
 	"github.com/paddock-zk/paddock/internal/wire"
 )
 
-// maxReadTries stops a read that itself breaks connections from doing so for ever.
-const maxReadTries = 10
+// maxTries stops a request that itself breaks connections from doing so for ever.
+const maxTries = 10
 
 // A request is an operation, checked and ready to encode.
 type request struct {
@@ -68,12 +68,30 @@ func (k *call) failure() error {
 		outcome = NotSent
 	case code == wire.OK, code == wire.NoNode && k.Reply.Op == wire.OpExists:
 		return nil
-	case code == wire.ConnectionLoss, code == wire.OperationTimeout, code == wire.SystemError:
+	case inDoubt(k.Reply.Op, code):
 		outcome, err = Unknown, Code(code)
 	default:
 		err = explain(k.Reply.Op, code, k.hint)
 	}
 	return &Error{Op: k.name, Path: k.path, Outcome: outcome, Err: err}
+}
+
+// inDoubt reports whether a server may answer code to a request that took effect.
+func inDoubt(op wire.Op, code wire.Code) bool {
+	switch code {
+	case wire.ConnectionLoss, wire.OperationTimeout, wire.RequestTimeout, wire.SystemError:
+		return true
+	}
+	// This is Apache's answer to any exception, also to one after the commit.
+	return code == wire.MarshallingError && op.IsWrite()
+}
+
+// cutOff reports whether k, which has ended, did so with its connection.
+func (k *call) cutOff() bool {
+	if k.Err != nil {
+		return errors.Is(k.Err, ErrConnectionLost)
+	}
+	return session.Disconnects(k.Reply.Code)
 }
 
 func result[T any](k *call, decode decoder[T]) (value T, err error) {
@@ -180,7 +198,7 @@ func (e *engine) roundTrip(ctx context.Context, ep *epoch, w *waiter, r *request
 				return false
 			}
 		}
-		if w.Err == nil || r.wire.Op.IsWrite() || try == maxReadTries || !errors.Is(w.Err, ErrConnectionLost) {
+		if !w.cutOff() || r.wire.Op.IsWrite() || try == maxTries {
 			return true
 		}
 	}

@@ -2,6 +2,7 @@ package zk
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -23,13 +24,23 @@ func Connect(ctx context.Context, connect string, opts ...Option) (*Client, erro
 	if err != nil {
 		return nil, err
 	}
-	first := c.e.epoch
-	c.e.start()
-	if err := c.e.awaitFirst(ctx, first); err != nil {
-		_ = c.e.close(c.e.opts.resume.ID == 0) // err says more
-		return nil, fmt.Errorf("zk: connect: %w", err)
+	e := c.e
+	var resumed *epoch // no other session will do in its place
+	if e.opts.resume.ID != 0 {
+		resumed = e.epoch
 	}
-	return c, nil
+	e.start()
+	e.mu.Lock()
+	err = e.awaitSession(ctx, resumed, nil)
+	e.unlock()
+	if err == nil {
+		return c, nil
+	}
+	if ctx.Err() != nil && !errors.Is(err, ErrNoServer) {
+		err = fmt.Errorf("%w: %w", err, e.dialer.failures())
+	}
+	_ = e.close(resumed == nil) // err says more
+	return nil, fmt.Errorf("zk: connect: %w", err)
 }
 
 // New returns a client that connects in the background; calls wait for that.

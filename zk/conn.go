@@ -19,9 +19,13 @@ type conn struct {
 	stream     net.Conn // raw, or TLS on top of it
 	frames     *wire.FrameReader
 
-	sent  time.Time // when the handshake left
-	reply wire.ConnectReply
+	sent    time.Time // when the handshake left
+	resumes bool      // it named a session
+	reply   wire.ConnectReply
 }
+
+// local reports whether a read-only server opened the session, so that the others don't know it.
+func (c *conn) local() bool { return c.reply.ReadOnly && !c.resumes }
 
 // close skips TLS's farewell, which could block on a stalled peer.
 func (c *conn) close() { c.raw.Close() }
@@ -68,7 +72,7 @@ func (d *dialer) open(ctx context.Context, host, addr string, greet func(*conn) 
 
 func (d *dialer) handshake(ctx context.Context, host, addr string, hello wire.ConnectRequest) (*conn, error) {
 	return d.open(ctx, host, addr, func(c *conn) error {
-		c.sent = time.Now()
+		c.sent, c.resumes = time.Now(), hello.SessionID != 0
 		frame, err := c.roundTrip(wire.AppendConnectRequest(nil, &hello))
 		if errors.Is(err, io.EOF) {
 			return fmt.Errorf("the server hung up on the handshake (no quorum, too many connections, or it wants TLS): %w", err)

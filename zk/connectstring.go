@@ -30,11 +30,25 @@ func ParseConnectString(s string) (hosts []string, chroot string, err error) {
 	return hosts, chroot, nil
 }
 
+// hasLogin reports whether s may start with user:password@, which no error must quote.
+func hasLogin(s string) bool {
+	before, _, found := strings.Cut(s, "@")
+	if !found {
+		return false
+	}
+	list, _, inChroot := strings.Cut(before, "/")
+	_, err := parseHosts(strings.Split(list, ","))
+	return !inChroot || list != "" && err != nil
+}
+
 func cutChroot(s string) (rest, chroot string, err error) {
 	if scheme, _, ok := strings.Cut(s, "://"); ok && !strings.Contains(scheme, "/") {
 		return "", "", fmt.Errorf("%q is not a host: leave it out", scheme+"://")
 	}
-	rest, chroot, _ = strings.Cut(strings.TrimSpace(s), "/")
+	if s = strings.TrimSpace(s); hasLogin(s) {
+		return "", "", errors.New("what stands before @ is not a list of hosts: give credentials with WithDigest or WithSASL")
+	}
+	rest, chroot, _ = strings.Cut(s, "/")
 	if chroot == "" {
 		return rest, "", nil
 	}

@@ -15,7 +15,8 @@ import (
 	"github.com/paddock-zk/paddock/internal/wire"
 )
 
-// maxHeadStart is the longest that one attempt runs before the next joins it.
+// maxHeadStart is the longest that one attempt runs before the next joins it,
+// unless handshakes have proved slow.
 const maxHeadStart = time.Second
 
 var errNoAnswer = errors.New("no answer")
@@ -23,6 +24,10 @@ var errNoAnswer = errors.New("no answer")
 // A dialer finds a server that answers.
 type dialer struct {
 	opts *options
+	// patience is the least head start, which only rounds read and write. A handshake
+	// that follows the winner's takes the session from it, so when all servers are
+	// slow, a race would break each connection that it made.
+	patience time.Duration
 
 	mu    sync.Mutex
 	tried []Attempt // the latest for each address, in this round and the one before
@@ -57,7 +62,7 @@ func (d *dialer) round(ctx context.Context, hello wire.ConnectRequest, timeout t
 		d.note(Attempt{Err: err})
 		return nil, 0, d.failures()
 	}
-	c := d.each(ctx, o.apply(hosts), timeout/time.Duration(len(hosts)), d.finish,
+	c := d.each(ctx, o.apply(hosts), timeout/time.Duration(len(hosts)), d.patience, d.finish,
 		func(ctx context.Context, host, addr string) (*conn, error) {
 			d.note(Attempt{Host: host, Addr: addr, Err: errNoAnswer})
 			return d.handshake(ctx, host, addr, hello)
@@ -65,6 +70,7 @@ func (d *dialer) round(ctx context.Context, hello wire.ConnectRequest, timeout t
 	if c == nil {
 		return nil, len(hosts), d.failures()
 	}
+	d.patience = 2 * time.Since(c.sent)
 	return c, len(hosts), nil
 }
 
@@ -79,11 +85,11 @@ func (d *dialer) hosts(ctx context.Context, timeout time.Duration) ([]string, er
 }
 
 // each races try over every address of hosts, giving each host the time budget.
-func (d *dialer) each(ctx context.Context, hosts []string, budget time.Duration, report func(Attempt),
+func (d *dialer) each(ctx context.Context, hosts []string, budget, patience time.Duration, report func(Attempt),
 	try func(ctx context.Context, host, addr string) (*conn, error),
 ) *conn {
 	headStart := min(budget/4, maxHeadStart)
-	return race(ctx, hosts, headStart, func(round context.Context, host string) *conn {
+	return race(ctx, hosts, max(headStart, patience), func(round context.Context, host string) *conn {
 		ctx, cancel := context.WithTimeout(round, budget)
 		defer cancel()
 		began := time.Now()
@@ -94,7 +100,8 @@ func (d *dialer) each(ctx context.Context, hosts []string, budget time.Duration,
 			}
 			return nil
 		}
-		return race(ctx, addrs, min(headStart, budget/time.Duration(len(addrs))), func(ctx context.Context, addr string) *conn {
+		share := budget / time.Duration(len(addrs))
+		return race(ctx, addrs, min(max(headStart, patience), share), func(ctx context.Context, addr string) *conn {
 			began := time.Now()
 			c, err := try(ctx, host, addr)
 			if err != nil && ctx.Err() != nil {

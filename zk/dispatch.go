@@ -21,7 +21,7 @@ type dispatcher struct {
 	queue   []func()
 	running bool
 	events  int  // in the queue
-	gap     bool // a Gap is in the queue
+	gap     bool // the last event queued was a Gap
 }
 
 func (d *dispatcher) init(limit int, watcher func(Event), log *slog.Logger) {
@@ -73,13 +73,12 @@ func (d *dispatcher) notify(ev Event) {
 		if d.gap {
 			return
 		}
-		ev, d.gap = Event{Type: Gap}, true
+		ev = Event{Type: Gap}
 	}
-	d.events++
+	d.events, d.gap = d.events+1, ev.Type == Gap
 	d.push(func() {
 		d.mu.Lock()
 		d.events--
-		d.gap = d.gap && ev.Type != Gap
 		d.mu.Unlock()
 		d.watcher(ev)
 	})

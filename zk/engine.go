@@ -37,9 +37,13 @@ type engine struct {
 	err      error // why the client can do no more
 	closing  bool
 	statuses statusLog
+	outage   *outage  // nil until a round fails, and again once a connection is made
 	progress signal   // a reply, room in the queue, or a new status
 	later    []func() // hooks, to call once mu is released
 }
+
+// An outage is one round in which every host failed.
+type outage struct{ err error }
 
 func newEngine(o *options, root string) *engine {
 	e := &engine{opts: o, epoch: newEpoch(), stopped: make(chan struct{})}
@@ -124,21 +128,20 @@ func (e *engine) usable(ep *epoch) error {
 	return e.err
 }
 
-func (e *engine) awaitFirst(ctx context.Context, first *epoch) error {
-	e.mu.Lock()
-	defer e.unlock()
-	for !first.established {
-		if err := e.usable(first); err != nil {
+// awaitSession waits until the session ep, or if ep is nil any, has been connected.
+// To fail fast it needs an outage other than past. mu is held.
+func (e *engine) awaitSession(ctx context.Context, ep *epoch, past *outage) error {
+	for {
+		if err := e.usable(ep); err != nil || e.epoch.established {
 			return err
 		}
-		if err := e.statuses.unreachable; err != nil && e.opts.failFast {
-			return err
+		if e.opts.failFast && e.outage != nil && e.outage != past {
+			return e.outage.err
 		}
 		if err := e.await(ctx, &e.progress); err != nil {
-			return fmt.Errorf("%w: %w", err, e.dialer.failures())
+			return err
 		}
 	}
-	return nil
 }
 
 // background runs f as one of the client's goroutines, unless it has ended.

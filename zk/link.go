@@ -74,7 +74,7 @@ func (e *engine) advance(l *link) {
 	if l.served || !e.core.Ready() || e.err != nil {
 		return
 	}
-	l.served, e.statuses.unreachable = true, nil
+	l.served, e.outage = true, nil
 	if ep := e.epoch; !ep.established {
 		ep.established, ep.identity = true, new(e.core.Identity())
 	}
@@ -175,7 +175,10 @@ func (e *engine) read(l *link) {
 			if err = e.core.Receive(frame, now); err != nil || !l.frames.Ready() {
 				break
 			}
-			frame, err = l.frames.Next()
+			if frame, err = l.frames.Next(); err != nil {
+				err = nil // a whole frame that is too large; the next turn meets it again
+				break
+			}
 		}
 		e.received(l, err)
 		e.unlock()

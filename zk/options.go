@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"math"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/session"
@@ -40,6 +41,7 @@ type options struct {
 	dial     DialFunc
 	tls      *tls.Config
 	sasl     SASLMechanism
+	wantSASL bool
 
 	watcher func(Event)
 	log     *slog.Logger
@@ -74,6 +76,10 @@ func newOptions(opts []Option) (*options, error) {
 		return nil, errors.New("the limit on pending calls must be at least 1")
 	case len(o.acl) == 0:
 		return nil, errors.New("the default ACL is empty")
+	case o.wantSASL && o.sasl == nil:
+		return nil, errors.New("the SASL mechanism is nil")
+	case slices.Contains(o.hooks, nil):
+		return nil, errors.New("a hook is nil")
 	}
 	return o, nil
 }
@@ -101,8 +107,8 @@ func WithoutRenewal() Option { return func(o *options) { o.noRenewal = true } }
 // that a session can outlive an outage of the whole ensemble, however long.
 func WithoutLocalExpiry() Option { return func(o *options) { o.noLocalExpiry = true } }
 
-// WithFailFast makes [Connect], and calls that are waiting for a connection,
-// fail with [ErrNoServer] whenever every host has been tried in vain.
+// WithFailFast makes [Connect], [Client.Session] and operations that are waiting
+// for a connection fail with [ErrNoServer] whenever every host has been tried in vain.
 func WithFailFast() Option { return func(o *options) { o.failFast = true } }
 
 // WithAuth presents a credential on every connection. A refusal is final.
@@ -119,7 +125,7 @@ func WithDigest(user, password string) Option { return WithAuth("digest", []byte
 
 // WithSASL authenticates every connection before anything else is sent. A
 // failure is final.
-func WithSASL(m SASLMechanism) Option { return func(o *options) { o.sasl = m } }
+func WithSASL(m SASLMechanism) Option { return func(o *options) { o.sasl, o.wantSASL = m, true } }
 
 // WithTLS encrypts every connection. Unless cfg sets ServerName, a server's
 // certificate must match its host name as given, not the address it resolves to.
@@ -167,9 +173,10 @@ func WithMaxReplySize(bytes int) Option { return func(o *options) { o.maxReply =
 // run. The default is 16,384.
 func WithMaxPending(calls int) Option { return func(o *options) { o.core.MaxCalls = calls } }
 
-// WithWatcher sets the default watcher. It hears every [StateChanged], and
-// once each node event that any of the client's watches heard, with paths as
-// the connect string's chroot has them. If it falls too far behind it gets a [Gap].
+// WithWatcher sets the default watcher. It hears every [StateChanged], once each
+// node event that any of the client's watches heard, and a [WatchEnded] for each
+// [Client.RemoveWatches]. Paths are as the connect string's chroot has them. If
+// it falls too far behind it gets a [Gap].
 func WithWatcher(f func(Event)) Option { return func(o *options) { o.watcher = f } }
 
 // WithLogger logs connections and sessions to l. By default nothing is logged.

@@ -49,7 +49,7 @@ func (e *engine) seekWritable(l *link) {
 // probe returns the first of hosts whose answer to a four-letter word is good.
 func (d *dialer) probe(ctx context.Context, hosts []string, word string, good func([]byte) bool) (string, error) {
 	log := dialer{opts: d.opts}
-	c := d.each(ctx, slices.Clone(hosts), probeTimeout, log.note, func(ctx context.Context, host, addr string) (*conn, error) {
+	c := d.each(ctx, slices.Clone(hosts), probeTimeout, 0, log.note, func(ctx context.Context, host, addr string) (*conn, error) {
 		return d.open(ctx, host, addr, func(c *conn) error {
 			if _, err := io.WriteString(c.stream, word); err != nil {
 				return err

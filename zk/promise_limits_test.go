@@ -164,6 +164,33 @@ func TestPromise6_ASlowServerStillWinsIfNoOtherAnswers(t *testing.T) {
 	})
 }
 
+// A handshake that arrives after the winner's takes the session away from it. If
+// every server is slower than the head start, that must not happen time after time.
+func TestPromise6_ServersThatAreAllSlowDoNotRaceForTheSession(t *testing.T) {
+	script(t, func(w *world) {
+		const latency = timeout / 8
+		w.up("b:2181", "c:2181")
+		w.client("a,b,c")
+		p := w.accept()
+		time.Sleep(latency)
+		p.grant(1)
+		next(w, w.accept().gone)
+
+		p.hangUp()
+		p = w.accept()
+		time.Sleep(latency)
+		p.grant(1)
+		synctest.Wait()
+		equal(w, len(w.arrived), 0)
+
+		p.hangUp()
+		began := now()
+		w.accept()
+		w.accept().grant(1)
+		equal(w, now()-began, 2*latency) // one that stalls is still not waited for
+	})
+}
+
 func TestPromise6_ASessionGivenUpIsClosedOnReturn(t *testing.T) {
 	for _, renew := range []bool{true, false} {
 		script(t, func(w *world) {
@@ -230,6 +257,25 @@ func TestPromise7_AnOversizedReplyFailsAlone(t *testing.T) {
 		mentions(w, next(w, big), "too large", "1048664", "4096")
 		w.succeeds(next(w, small))
 		equal(w, len(w.history(&w.dials)), 1)
+	})
+}
+
+func TestPromise7_AnOversizedReplyFailsAloneInTheMiddleOfARead(t *testing.T) {
+	script(t, func(w *world) {
+		c, p := w.connected(zk.WithMaxReplySize(1024))
+		for range 10 { // in which the read buffer grows
+			var calls []*zk.Future[zk.GetResult]
+			var replies []byte
+			for _, size := range []int{1, 1100, 1} {
+				calls = append(calls, c.GetAsync(w.ctx, "/a", nil))
+				r := p.expect(wire.OpGetData)
+				replies = wire.AppendReply(replies, r.xid, 1, &wire.Reply{Op: r.Op, Data: make([]byte, size)})
+			}
+			p.send(replies)
+			w.fails(errOf(calls[1]), zk.ErrTooLarge, zk.Unknown)
+			w.succeeds(errors.Join(errOf(calls[0]), errOf(calls[2])))
+		}
+		p.hangUp()
 	})
 }
 

@@ -124,6 +124,43 @@ func TestPromise2_NoWriteIsSentBehindALostOne(t *testing.T) {
 	})
 }
 
+// Some servers answer a request before they hang up on it.
+func TestPromise2_NoWriteIsSentBehindOneThatTheServerCallsLost(t *testing.T) {
+	script(t, func(w *world) {
+		c, p := w.connected(zk.WithMaxPending(1))
+		first, behind := w.set(c, "/first"), w.set(c, "/behind")
+		p.expect(wire.OpSetData).refuse(wire.ConnectionLoss)
+		w.fails(next(w, first), zk.ErrConnectionLost, zk.Unknown)
+		w.accept().grant(1).expectNothing()
+		w.fails(next(w, behind), zk.ErrConnectionLost, zk.NotSent)
+	})
+}
+
+func TestPromise3_AReadThatTheServerCallsLostIsRetried(t *testing.T) {
+	script(t, func(w *world) {
+		c, p := w.connected()
+		read := w.get(c, "/a")
+		for _, code := range []wire.Code{wire.ConnectionLoss, wire.SessionMoved, wire.OperationTimeout} {
+			p.expect(wire.OpGetData).refuse(code)
+			p = w.accept().grant(1)
+		}
+		p.expect(wire.OpGetData).ok()
+		w.succeeds(next(w, read))
+	})
+}
+
+// Apache answers MarshallingError to any exception, also to one after the commit.
+func TestPromise3_AServersOwnFailureIsNoRefusal(t *testing.T) {
+	script(t, func(w *world) {
+		c, p := w.connected()
+		for _, code := range []wire.Code{wire.SystemError, wire.MarshallingError, wire.RequestTimeout} {
+			done := w.set(c, "/a")
+			p.expect(wire.OpSetData).refuse(code)
+			w.fails(next(w, done), zk.Code(code), zk.Unknown)
+		}
+	})
+}
+
 func TestPromise3_ErrorsSayWhetherAWriteMayHaveHappened(t *testing.T) {
 	script(t, func(w *world) {
 		c, p := w.connected()

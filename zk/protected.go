@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/paddock-zk/paddock/internal/zpath"
@@ -13,7 +14,7 @@ import (
 // Protected makes a create safe against a lost reply, which for a sequential
 // node would otherwise leave a node that nobody knows. The name gets the prefix
 // "_c_<random UUID>-", as in Curator. After a reconnect Create looks for that,
-// and tries again only if it is not there, all within one session.
+// and tries again only if it is not there: up to ten times, all in one session.
 //
 // If Create fails with the outcome [Unknown] and the node is ephemeral, the
 // client deletes it in the background.
@@ -39,8 +40,9 @@ func (c *Client) createProtected(ctx context.Context, path string, data []byte, 
 	}
 	c = c.pinned()
 	parent, name := zpath.Split(path)
-	for {
-		created, err := c.createWithParents(ctx, zpath.Join(parent, o.guard+name), data, o)
+	node := guarded{parent: parent, name: o.guard + name, sequential: o.sequential}
+	for sent := 0; ; {
+		created, err := c.createWithParents(ctx, zpath.Join(parent, node.name), data, o)
 		if err == nil {
 			return created, nil
 		}
@@ -52,34 +54,55 @@ func (c *Client) createProtected(ctx context.Context, path string, data []byte, 
 			return created, err
 		}
 		if lost {
-			if created, err = c.findGuarded(ctx, parent, o.guard); err == nil && created.Path == "" {
+			sent++
+			found, searchErr := c.findGuarded(ctx, node)
+			switch {
+			case searchErr != nil:
+				err = &Error{Op: "create", Path: path, Outcome: Unknown, Err: errors.Unwrap(searchErr)}
+			case found.Path != "":
+				return found, nil
+			case sent < maxTries:
 				continue
+			default:
+				return CreateResult{}, err
 			}
-			if err == nil {
-				return created, nil
-			}
-			err = &Error{Op: "create", Path: path, Outcome: Unknown, Err: errors.Unwrap(err)}
 		}
 		if o.ephemeral {
-			c.e.background(func() { c.deleteGuarded(parent, o.guard) })
+			c.e.background(func() { c.deleteGuarded(node) })
 		}
 		return CreateResult{}, err
 	}
 }
 
-// findGuarded returns the child of parent whose name starts with guard, if there is one.
-func (c *Client) findGuarded(ctx context.Context, parent, guard string) (CreateResult, error) {
+// A guarded is the node that a protected create asks for.
+type guarded struct {
+	parent, name string
+	sequential   bool
+}
+
+// is reports whether child is that node. A prefix is not enough, as one id may start with another.
+func (g guarded) is(child string) bool {
+	suffix, ok := strings.CutPrefix(child, g.name)
+	if !ok || !g.sequential {
+		return child == g.name
+	}
+	n, err := strconv.ParseInt(suffix, 10, 32) // negative once the counter has overflowed
+	return err == nil && suffix == fmt.Sprintf("%010d", n)
+}
+
+// findGuarded returns the node, if it is there.
+func (c *Client) findGuarded(ctx context.Context, node guarded) (CreateResult, error) {
 	// The new server may not have applied the create yet.
-	if err := c.Sync(ctx, parent); err != nil {
+	if err := c.Sync(ctx, node.parent); err != nil {
 		return CreateResult{}, err
 	}
-	names, _, err := c.Children(ctx, parent)
+	names, _, err := c.Children(ctx, node.parent)
 	if err != nil && !errors.Is(err, ErrNoNode) {
 		return CreateResult{}, err
 	}
 	for _, name := range names {
-		if strings.HasPrefix(name, guard) {
-			path := zpath.Join(parent, name)
+		if node.is(name) {
+			path := zpath.Join(node.parent, name)
 			if exists, stat, err := c.Exists(ctx, path); exists || err != nil {
 				return CreateResult{Path: path, Stat: stat}, err
 			}
@@ -89,10 +112,10 @@ func (c *Client) findGuarded(ctx context.Context, parent, guard string) (CreateR
 }
 
 // deleteGuarded removes the node of a create that was given up, unless the session ends first.
-func (c *Client) deleteGuarded(parent, guard string) {
+func (c *Client) deleteGuarded(node guarded) {
 	ctx := c.pin.ctx
 	for {
-		found, err := c.findGuarded(ctx, parent, guard)
+		found, err := c.findGuarded(ctx, node)
 		if err == nil && found.Path != "" {
 			err = c.Delete(ctx, found.Path, AnyVersion)
 		}

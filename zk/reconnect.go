@@ -97,8 +97,8 @@ func (r *reconnector) expireIfDue() {
 func (r *reconnector) roundFailed(err error) {
 	r.unready = 0
 	r.mu.Lock()
-	first := r.statuses.unreachable == nil
-	r.statuses.unreachable = err
+	first := r.outage == nil
+	r.outage = &outage{err}
 	if r.opts.failFast {
 		r.core.FailQueued(err)
 		r.progress.raise()
@@ -135,8 +135,7 @@ func (r *reconnector) use(c *conn) bool {
 	if !ok {
 		return true
 	}
-	// A read-only server's session is unknown to the others.
-	if c.reply.ReadOnly {
+	if c.local() {
 		defer func() {
 			r.mu.Lock()
 			r.expire("a read-only session ends with its connection", true)
@@ -170,7 +169,7 @@ func (r *reconnector) accept(c *conn) (timeout time.Duration, ok bool) {
 	switch {
 	case r.err != nil:
 	case r.core.Accept(c.reply, c.sent, time.Now()):
-		r.epoch.timeout = r.core.Timeout()
+		r.epoch.timeout, r.epoch.local = r.core.Timeout(), c.local()
 		r.reviewTrust() // the timeout may have shrunk
 		return r.core.Timeout(), true
 	case c.reply.Timeout > 0:

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"syscall"
 
 	"github.com/paddock-zk/paddock/internal/sasl"
+	"github.com/paddock-zk/paddock/internal/session"
 	"github.com/paddock-zk/paddock/internal/wire"
 )
 
@@ -46,12 +48,20 @@ func (e *saslError) Error() string { return "SASL: " + e.err.Error() }
 
 func (e *saslError) Unwrap() error { return e.err }
 
+// ofTheNetwork reports whether err is a net.Error. A bare errno has the same
+// methods, but comes from a file that is missing or may not be read.
+func ofTheNetwork(err error) bool {
+	found, ok := errors.AsType[net.Error](err)
+	_, errno := found.(syscall.Errno) //nolint:errorlint // what a net.OpError wraps does not count
+	return ok && !errno
+}
+
 func (c *conn) authenticate(ctx context.Context, m SASLMechanism) error {
 	if m == nil {
 		return nil
 	}
 	exchange, err := m.Start(ctx, c.name())
-	if _, passing := errors.AsType[net.Error](err); passing || err != nil && ctx.Err() != nil {
+	if ofTheNetwork(err) || err != nil && ctx.Err() != nil {
 		return fmt.Errorf("SASL: %w", err)
 	} else if err != nil {
 		return &saslError{err}
@@ -69,7 +79,7 @@ func (c *conn) authenticate(ctx context.Context, m SASLMechanism) error {
 			response = []byte{} // Apache hangs up on a null token
 		}
 		reply, err := c.exchange(ctx, step+1, &wire.Request{Op: wire.OpSASL, Data: response})
-		if code, refused := errors.AsType[Code](err); refused {
+		if code, refused := errors.AsType[Code](err); refused && session.Denies(wire.Code(code)) {
 			return &saslError{fmt.Errorf("%s refused the client: %w", c.host, code)}
 		} else if err != nil {
 			return fmt.Errorf("SASL: %w", err)

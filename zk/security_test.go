@@ -5,9 +5,11 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"os/exec"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -41,6 +43,7 @@ func TestAFailureToAuthenticateIsFinal(t *testing.T) {
 		"SASL refused":       {zk.WithSASL(oneStep{}), func(p *peer) { p.expect(wire.OpSASL).refuse(wire.AuthFailed) }, "SASL: a:2181 refused"},
 		"server has no SASL": {zk.WithSASL(zk.DigestMD5("ann", "x")), func(p *peer) { p.expect(wire.OpSASL).ok() }, "SASL"},
 		"no login":           {zk.WithSASL(oneStep{errors.New("no ticket")}), func(*peer) {}, "no ticket"},
+		"no key file":        {zk.WithSASL(oneStep{&fs.PathError{Op: "open", Path: "key", Err: syscall.ENOENT}}), func(*peer) {}, "open key"},
 		"credential":         {zk.WithAuth("token", nil), func(p *peer) { p.expect(wire.OpAuth).refuse(wire.AuthFailed) }, `scheme "token"`},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -79,6 +82,30 @@ func TestSASLThatIsInterruptedRunsAgain(t *testing.T) {
 		w.accept()
 		w.succeeds(c.Err())
 	})
+}
+
+func TestAPassingFailureDuringAuthenticationIsNotFinal(t *testing.T) {
+	for op, option := range map[wire.Op]zk.Option{wire.OpSASL: zk.WithSASL(oneStep{}), wire.OpAuth: zk.WithDigest("ann", "x")} {
+		script(t, func(w *world) {
+			c := w.client("a", option)
+			for _, code := range []wire.Code{wire.SessionExpired, wire.SessionMoved, wire.ConnectionLoss, wire.Throttled} {
+				w.accept().grant(1).expect(op).refuse(code)
+			}
+			w.accept().grant(1).expect(op).ok()
+			must(c.Session(w.ctx))
+		})
+	}
+}
+
+func TestAPasswordInTheConnectStringIsNotRepeated(t *testing.T) {
+	for _, s := range []string{"ann:hunter2@a:2181/app", "zk://ann:hunter2@a", "ann:hunter2,3@a", "ann:hunter2/3@a"} {
+		_, _, err := zk.ParseConnectString(s)
+		if err == nil || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%q: %v", s, err)
+		}
+	}
+	_, chroot, _ := zk.ParseConnectString("a:1/ann@example")
+	equal(t, chroot, "/ann@example")
 }
 
 func TestNoSecretIsPrintedOrLogged(t *testing.T) {

@@ -17,6 +17,7 @@ type epoch struct {
 	err    error // why it ended
 
 	established bool // it has been connected; identity no longer changes
+	local       bool // a read-only server granted it, and no other knows of it
 	identity    *session.Identity
 	timeout     time.Duration
 	last        Status
@@ -61,18 +62,10 @@ func (c *Client) Session(ctx context.Context) (*Session, error) {
 	e := c.e
 	e.mu.Lock()
 	defer e.unlock()
-	for {
-		err := e.usable(c.pin)
-		if err == nil && e.epoch.established {
-			return &Session{&Client{e: e, root: c.root, pin: e.epoch}}, nil
-		}
-		if err == nil {
-			err = e.await(ctx, &e.statuses.changed)
-		}
-		if err != nil {
-			return nil, &Error{Op: "session", Outcome: NotSent, Err: err}
-		}
+	if err := e.awaitSession(ctx, c.pin, e.outage); err != nil {
+		return nil, &Error{Op: "session", Outcome: NotSent, Err: err}
 	}
+	return &Session{&Client{e: e, root: c.root, pin: e.epoch}}, nil
 }
 
 // pinned returns a view on the session that a call made now would belong to.
@@ -105,7 +98,10 @@ func (s *Session) Context() context.Context { return s.pin.ctx }
 
 // TrustedUntil returns a time before which no server can have expired the
 // session: when the last answered request was sent, plus 2/3 of the timeout.
-// It is zero for a session that has ended, or is read-only.
+// It is zero for a session that has ended, or is on a read-only server.
+//
+// That rests on a server not answering once it has lost its leader. Apache's
+// goes on for up to syncLimit × tickTime, which must be under 1/3 of the timeout.
 func (s *Session) TrustedUntil() time.Time {
 	s.e.mu.Lock()
 	defer s.e.mu.Unlock()
@@ -125,7 +121,7 @@ func (s *Session) Trust(ctx context.Context) (context.Context, error) {
 	defer e.unlock()
 	for {
 		err := ep.err
-		if err == nil && e.core.ReadOnly() {
+		if err == nil && ep.local {
 			err = ErrReadOnly
 		}
 		if err == nil {

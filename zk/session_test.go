@@ -203,9 +203,61 @@ func TestFailFast(t *testing.T) {
 	})
 }
 
+func TestFailFastEndsTheWaitForASession(t *testing.T) {
+	script(t, func(w *world) {
+		c := w.client("b", zk.WithFailFast())
+		_, err := c.Session(w.ctx)
+		w.fails(err, zk.ErrNoServer, zk.NotSent)
+
+		w.up("b:2181")
+		again := background(func() error { _, err := c.Session(w.ctx); return err })
+		w.accept().grant(1)
+		w.succeeds(next(w, again)) // an earlier round does not count
+	})
+}
+
+func TestConnectOutlivesASessionThatNeverServed(t *testing.T) {
+	script(t, func(w *world) {
+		done := background(func() error {
+			c, err := zk.Connect(w.ctx, "a", w.options([]zk.Option{zk.WithSASL(oneStep{})})...)
+			if err != nil {
+				return err
+			}
+			return c.Close()
+		})
+		p := w.accept().grant(1)
+		p.expect(wire.OpSASL)
+		p.hangUp()
+		w.accept().expire()
+		equal(w, len(done), 0)
+		w.accept().grant(2).expect(wire.OpSASL).ok()
+		w.succeeds(next(w, done))
+	})
+}
+
+// Older servers resume any session while they are read-only.
+func TestASessionOutlivesAVisitToAReadOnlyServer(t *testing.T) {
+	script(t, func(w *world) {
+		c, p := w.connected(zk.WithReadOnly(), zk.WithoutRenewal())
+		s := must(c.Session(w.ctx))
+		trust := must(s.Trust(w.ctx))
+		p.hangUp()
+		p = w.accept()
+		p.welcome(wire.ConnectReply{Timeout: p.hello.Timeout, SessionID: 1, Password: []byte(password), ReadOnly: true})
+		next(w, trust.Done())
+		again := background(func() error { _, err := s.Trust(w.ctx); return err })
+		p.hangUp()
+		p = w.accept()
+		equal(w, p.hello.SessionID, 1)
+		p.grant(1)
+		w.succeeds(next(w, again))
+	})
+}
+
 func TestBadOptionsAreRefused(t *testing.T) {
 	for part, opt := range map[string]zk.Option{
 		"session timeout": zk.WithSessionTimeout(10), "size limits": zk.WithMaxReplySize(0),
+		"hook": zk.WithHook(nil), "SASL": zk.WithSASL(nil),
 		"pending": zk.WithMaxPending(0), "ACL": zk.WithDefaultACL(), "only a chroot": zk.WithHosts(new(zk.Ring)),
 	} {
 		_, err := zk.New("a", opt, zk.WithResolver(nil), zk.WithDialer(refuse))

@@ -67,10 +67,9 @@ const statusHistory = 1024
 
 // A statusLog holds the latest changes, so that each follower goes at its own pace.
 type statusLog struct {
-	recent      []Status
-	first       int // the number of recent[0]
-	changed     signal
-	unreachable error // why the last round failed, until a connection is made
+	recent  []Status
+	first   int // the number of recent[0]
+	changed signal
 }
 
 func (l *statusLog) latest() int { return l.first + len(l.recent) - 1 }

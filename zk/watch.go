@@ -98,7 +98,8 @@ type watchOptions struct {
 func Recursive() WatchOption { return func(o *watchOptions) { o.kind = session.Recursive } }
 
 // WithBuffer sets how many events may be unread before further ones give way to
-// a [Gap]. The default is 256, and the limit 1,048,576.
+// a [Gap]. The default is 256, and the limit 1,048,576. The room is allocated at
+// once, so many watches may call for a smaller buffer.
 func WithBuffer(events int) WatchOption { return func(o *watchOptions) { o.buffer = events } }
 
 func (c *Client) addWatch(path string, opts []WatchOption) request {
@@ -184,7 +185,8 @@ func (c *Client) CheckWatchesAsync(ctx context.Context, path string, kind WatchK
 }
 
 // RemoveWatches closes all of the client's watches of that kind on path, as
-// [Watch.Close] does and without waiting. If there is none it returns [ErrNoWatcher].
+// [Watch.Close] does and without waiting. The default watcher gets one [WatchEnded]
+// for them all. If there is none it returns [ErrNoWatcher].
 func (c *Client) RemoveWatches(path string, kind WatchKind) error {
 	r := c.checkWatches("removeWatches", path, kind)
 	c.e.mu.Lock()
@@ -196,5 +198,6 @@ func (c *Client) RemoveWatches(path string, kind WatchKind) error {
 	if err != nil {
 		return &Error{Op: r.name, Path: path, Outcome: NotSent, Err: err}
 	}
+	c.e.callbacks.notify(Event{Type: WatchEnded, Path: viewPath(c.e.client.root, r.wire.Path), Err: ErrWatchClosed})
 	return nil
 }

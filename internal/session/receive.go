@@ -61,8 +61,9 @@ func (c *Core) answer(h wire.ReplyHeader, body []byte, skipped error, now time.T
 	if !ok {
 		return fmt.Errorf("reply with xid %d is out of order", h.Xid)
 	}
-	c.clock.heard = now
+	c.clock.heard, c.watches.echo = now, ""
 	err := verdict(h.Code)
+	c.writeFailed = err != nil && f.op.IsWrite()
 	if err == nil && !overtook {
 		c.clock.renewed = f.sent
 		// A ping's zxid may be ahead of the events that have been sent.
@@ -98,13 +99,29 @@ func (c *Core) match(h wire.ReplyHeader) (f flight, overtook, ok bool) {
 
 // verdict returns an error if code condemns the connection, not just one request.
 func verdict(code wire.Code) error {
-	switch code {
-	case wire.AuthRequired:
+	switch {
+	case code == wire.AuthRequired:
 		return &AuthError{Code: code}
-	case wire.SessionExpired, wire.SessionMoved, wire.UnknownSession, wire.ConnectionLoss, wire.OperationTimeout:
+	case Disconnects(code):
 		return fmt.Errorf("server answered %q", code)
 	}
 	return nil
+}
+
+// Disconnects reports whether code is about the connection or the session, and
+// so says nothing of the request that it answers.
+func Disconnects(code wire.Code) bool {
+	switch code {
+	case wire.SessionExpired, wire.SessionMoved, wire.UnknownSession, wire.ConnectionLoss, wire.OperationTimeout:
+		return true
+	}
+	return false
+}
+
+// Denies reports whether code, as the answer to a credential or a SASL token,
+// means that another connection would fare no better.
+func Denies(code wire.Code) bool {
+	return code != wire.OK && code != wire.Throttled && !Disconnects(code)
 }
 
 func (c *Core) ownReply(f flight, code wire.Code) error {
@@ -116,7 +133,7 @@ func (c *Core) ownReply(f flight, code wire.Code) error {
 			return ErrClosed
 		}
 	case wire.OpAuth:
-		if code != wire.OK {
+		if Denies(code) {
 			// While restoring, the auths in flight are the last of the credentials.
 			return &AuthError{Code: code, Scheme: c.credentials[len(c.credentials)-c.auths.len()-1].Scheme}
 		}

@@ -10,6 +10,9 @@ const (
 	watchBatchOverhead = 8 + 8 + 5*4
 )
 
+// watchSize is what a path adds to a request that restores watches.
+func watchSize(path string) int { return 4 + len(path) }
+
 // unwanted returns the watches to remove from the server, or 0. A persistent
 // one goes only with the last watcher of any kind: the others may be sharing
 // it, and before 3.9 it cannot be removed alone.
@@ -76,7 +79,7 @@ func (t *table) restore(zxid int64, limit int) (requests []wire.Request) {
 			if len(e.watchers[kind]) == 0 {
 				continue
 			}
-			size := 4 + len(path)
+			size := watchSize(path)
 			if size > room {
 				requests = append(requests, wire.Request{Op: wire.OpSetWatches, Watches: &wire.Watches{Zxid: zxid}})
 				room = limit - watchBatchOverhead

@@ -21,7 +21,12 @@ func (c *Core) Submit(k *Call, r *wire.Request) error {
 	before := c.queue.frames
 	frames := wire.AppendRequest(before, 0, r)
 	k.op, k.size, k.steps = r.Op, len(frames)-len(before), len(r.Steps)
-	if size := k.size - wire.PrefixSize; size > c.cfg.MaxRequest {
+	size := k.size - wire.PrefixSize
+	if k.Watcher != nil {
+		// The request that restores the watch must fit too.
+		size = max(size, watchBatchOverhead+watchSize(k.Watcher.Path))
+	}
+	if size > c.cfg.MaxRequest {
 		return &wire.FrameSizeError{Size: size, Limit: c.cfg.MaxRequest}
 	}
 	if r.Op == wire.OpAuth {

@@ -70,7 +70,9 @@ type Core struct {
 	pending    fifo[flight]
 	auths      fifo[flight] // apart, because their replies overtake the others
 	lostWrites int
-	watches    table
+	// writeFailed says that the reply which condemned the connection was a write's.
+	writeFailed bool
+	watches     table
 }
 
 // New returns a Core with no connection, and no session unless resume has an ID.
@@ -89,9 +91,6 @@ func (c *Core) Identity() Identity { return c.identity }
 
 // Credentials returns what every connection presents.
 func (c *Core) Credentials() []Credential { return slices.Clip(c.credentials) }
-
-// ReadOnly reports whether a read-only server granted the session.
-func (c *Core) ReadOnly() bool { return c.readOnly }
 
 // Ready reports whether calls are being sent.
 func (c *Core) Ready() bool { return c.phase == ready }
@@ -151,7 +150,7 @@ func (c *Core) Idle() bool { return c.pending.len()+c.auths.len() == 0 }
 // among them, so does every queued write: it might otherwise take effect
 // although the one before it did not.
 func (c *Core) Detach(cause error) {
-	lostWrite := false
+	lostWrite := c.writeFailed
 	for _, q := range []*fifo[flight]{&c.auths, &c.pending} {
 		for q.len() > 0 {
 			f := q.pop()
@@ -165,7 +164,8 @@ func (c *Core) Detach(cause error) {
 		c.lostWrites++
 		c.queue.fail(cause, wire.Op.IsWrite)
 	}
-	c.phase, c.preamble, c.pingDue, c.closeDue = detached, nil, false, false
+	c.phase, c.preamble = detached, nil
+	c.pingDue, c.closeDue, c.writeFailed = false, false, false
 	c.watches.forgetServer()
 }
 

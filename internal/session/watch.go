@@ -63,7 +63,7 @@ type table struct {
 	entries map[string]*entry
 	surplus []*entry // may have watches on the server that nobody wants
 	longest int      // no recursive watcher's path is longer
-	echo    string   // the path whose change of children was just inferred
+	echo    string   // the path whose change of children was inferred from the last frame
 }
 
 // request notes that frame, which sets w's watch, is about to be sent.

@@ -113,7 +113,7 @@ func (m *Mechanism) Start(ctx context.Context, host string) (zk.SASLExchange, er
 	case errors.Is(err, gssapi.ErrUnreachable):
 		return nil, unreachable{err}
 	case err != nil:
-		// Not wrapped: a file's errno would pass for a net.Error, and be retried for ever.
+		// Not wrapped: nothing inside may pass for a net.Error, and be retried for ever.
 		return nil, errors.New("kerberos: " + err.Error())
 	}
 	return exchange, nil
