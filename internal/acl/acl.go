@@ -14,6 +14,7 @@ import (
 type List struct {
 	entries []wire.ACL
 	anyone  wire.Perm
+	index   *index // nil if the list is short
 	sum     uint64
 	key     string
 	uses    int // belongs to the Pool
@@ -51,6 +52,9 @@ func (c *Caller) May(want wire.Perm, l *List) bool {
 	if l.Public(want) || c.Unchecked {
 		return true
 	}
+	if l.index != nil {
+		return slices.ContainsFunc(c.Identities, func(id wire.Identity) bool { return l.index.granted(id)&want != 0 })
+	}
 	for _, e := range l.entries {
 		if e.Perms&want == 0 {
 			continue
@@ -84,6 +88,9 @@ func (p *Pool) List(entries []wire.ACL) *List {
 		if e.Scheme == World && e.ID == Anyone {
 			l.anyone |= e.Perms
 		}
+	}
+	if len(l.key) >= longList {
+		l.index = newIndex(entries)
 	}
 	return l
 }

@@ -2,6 +2,7 @@ package acl_test
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -22,6 +23,10 @@ func caller(identities ...string) func() *acl.Caller {
 		c.Identities = append(c.Identities, wire.Identity{Scheme: entry(text).Scheme, ID: entry(text).ID})
 	}
 	return func() *acl.Caller { return c }
+}
+
+func resolve(s acl.Schemes, requested []wire.ACL, who func() *acl.Caller) ([]wire.ACL, bool) {
+	return s.Resolve(requested, who, new(acl.AllowanceFor(0)))
 }
 
 func TestWhoAnEntryMeans(t *testing.T) {
@@ -45,10 +50,13 @@ func TestWhoAnEntryMeans(t *testing.T) {
 		{"digest:ann:hash", "sasl:super", false},
 		{"x509:CN=ann,O=a", "x509:CN=ann,O=a", true},
 	} {
-		list := new(acl.Pool).List([]wire.ACL{entry(c.entry)})
-		who := caller(c.identity)()
-		if got := who.May(wire.PermRead, list); got != c.want || who.May(wire.PermWrite, list) {
-			t.Errorf("%s for %s: may read %v", c.entry, c.identity, got)
+		// A long list is looked up in another way.
+		others := slices.Repeat([]wire.ACL{entry("ip:198.51.100.0/24"), entry("ip:3fff::/100"), entry("ip:bad"), entry("x509:CN=bob")}, 10)
+		for _, entries := range [][]wire.ACL{{entry(c.entry)}, append(others, entry(c.entry))} {
+			list, who := new(acl.Pool).List(entries), caller(c.identity)()
+			if got := who.May(wire.PermRead, list); got != c.want || who.May(wire.PermWrite, list) {
+				t.Errorf("%s, among %d entries, for %s: may read %v", c.entry, len(entries), c.identity, got)
+			}
 		}
 	}
 }
@@ -59,12 +67,12 @@ func TestValidEntries(t *testing.T) {
 		"sasl:a/host@REALM": true, "sasl:a@b@c": false,
 		`x509:CN=a\, b, O=c`: true, "x509:ann": false, "super:": false,
 	} {
-		if _, got := allSchemes.Resolve([]wire.ACL{entry(text)}, caller()); got != want {
+		if _, got := resolve(allSchemes, []wire.ACL{entry(text)}, caller()); got != want {
 			t.Errorf("%s: valid %v", text, got)
 		}
 	}
 	for _, text := range []string{"digest:a:b", "sasl:a", "x509:CN=a"} {
-		if _, ok := acl.Schemes(0).Resolve([]wire.ACL{entry(text)}, caller()); ok {
+		if _, ok := resolve(0, []wire.ACL{entry(text)}, caller()); ok {
 			t.Errorf("%s is valid on a server without its scheme", text)
 		}
 	}
@@ -72,11 +80,11 @@ func TestValidEntries(t *testing.T) {
 
 func TestAuthEntryStandsForProvedIdentities(t *testing.T) {
 	requested := []wire.ACL{entry("auth:"), entry("sasl:ann"), entry("auth:")}
-	got, ok := allSchemes.Resolve(requested, caller("ip:::1", "sasl:ann", "super:", "x509:CN=a"))
+	got, ok := resolve(allSchemes, requested, caller("ip:::1", "sasl:ann", "super:", "x509:CN=a"))
 	if want := []wire.ACL{entry("sasl:ann"), entry("x509:CN=a"), entry("sasl:ann")}; !ok || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, %v", got, ok)
 	}
-	if _, ok := allSchemes.Resolve(requested, caller("ip:::1")); ok {
+	if _, ok := resolve(allSchemes, requested, caller("ip:::1")); ok {
 		t.Error("an address counted as authentication")
 	}
 }
@@ -86,7 +94,7 @@ func TestAuthEntriesCannotMultiplyWithoutBound(t *testing.T) {
 	for i := range requested {
 		requested[i] = wire.ACL{Perms: wire.Perm(i), Scheme: acl.Auth}
 	}
-	if _, ok := allSchemes.Resolve(requested, caller("sasl:"+strings.Repeat("a", 10000))); ok {
+	if _, ok := resolve(allSchemes, requested, caller("sasl:"+strings.Repeat("a", 10000))); ok {
 		t.Error("a 16 KB request made a 10 MB list")
 	}
 }

@@ -37,20 +37,23 @@ var (
 	distinguishedName = regexp.MustCompile(`^(\s*[A-Za-z0-9.]+\s*=(\\.|"[^"]*"|[^,;+\\"])*([,;+]|$))*$`)
 )
 
-// maxExpanded bounds what auth entries may grow to: each is multiplied by the
-// caller's identities, so a small request could otherwise make a huge list.
-const maxExpanded = wire.DefaultMaxFrame
+// An Allowance is how many more bytes a request's auth entries may grow to. Each
+// is multiplied by the caller's identities, so a small request could otherwise
+// make huge lists.
+type Allowance int
+
+// AllowanceFor returns that of a request of this many bytes.
+func AllowanceFor(size int) Allowance { return Allowance(max(1<<20, 8*size)) }
 
 // Resolve turns the list in a request into the one to store. It drops repeats,
 // and replaces each auth entry by the identities that caller has proved. It
-// reports false if the list is empty or an entry is not valid.
-func (s Schemes) Resolve(requested []wire.ACL, caller func() *Caller) ([]wire.ACL, bool) {
+// reports false if the list is empty, an entry is not valid, or left runs out.
+func (s Schemes) Resolve(requested []wire.ACL, caller func() *Caller, left *Allowance) ([]wire.ACL, bool) {
 	if len(requested) == 1 && requested[0].Scheme != Auth {
 		return requested, s.valid(requested[0])
 	}
 	var list []wire.ACL
 	seen := make(map[wire.ACL]bool, len(requested))
-	expanded := 0
 	for _, e := range requested {
 		if seen[e] {
 			continue
@@ -67,10 +70,10 @@ func (s Schemes) Resolve(requested []wire.ACL, caller func() *Caller) ([]wire.AC
 		for _, id := range caller().Identities {
 			if id.Scheme == Digest || id.Scheme == SASL || id.Scheme == X509 {
 				list = append(list, wire.ACL{Perms: e.Perms, Scheme: id.Scheme, ID: id.ID})
-				expanded += 12 + len(id.Scheme) + len(id.ID)
+				*left -= Allowance(12 + len(id.Scheme) + len(id.ID))
 			}
 		}
-		if len(list) == before || expanded > maxExpanded {
+		if len(list) == before || *left < 0 {
 			return nil, false
 		}
 	}

@@ -106,7 +106,11 @@ func (t *txn) answer() {
 		t.Reply.Code = wire.MarshallingError
 		return
 	}
+	t.allowance = acl.AllowanceFor(len(w.Body))
 	t.Reply.Code = t.run(&req, &t.Reply)
+	if t.unmeasured != nil {
+		t.measure()
+	}
 }
 
 func (t *txn) run(req *wire.Request, reply *wire.Reply) wire.Code {

@@ -1,6 +1,19 @@
 package state
 
-import "github.com/paddock-zk/paddock/internal/tree"
+import (
+	"maps"
+	"slices"
+
+	"github.com/paddock-zk/paddock/internal/tree"
+)
+
+// maxQuotaText is how much of a quota's node is read: many times what real ones
+// hold. Anyone may write them, and every step of a multi reads them.
+const maxQuotaText = 512
+
+func parseQuota(n *tree.Node) (soft, hard tree.Usage) {
+	return tree.ParseQuota(n.Data[:min(len(n.Data), maxQuotaText)])
+}
 
 // withinQuota reports whether the quota over path, if any, has room for
 // growth. Like Apache it goes by the usage before the transaction, so one multi
@@ -16,7 +29,7 @@ func (t *txn) withinQuota(path string, growth tree.Usage) bool {
 	if before, changed := t.usage[top]; changed {
 		used = before
 	}
-	soft, hard := tree.ParseQuota(t.tree.Get(tree.LimitsPath(top)).Data)
+	soft, hard := parseQuota(t.tree.Get(tree.LimitsPath(top)))
 	return t.withinLimit(top, "count", used.Count, growth.Count, soft.Count, hard.Count) &&
 		t.withinLimit(top, "bytes", used.Bytes, growth.Bytes, soft.Bytes, hard.Bytes)
 }
@@ -48,15 +61,33 @@ func (t *txn) use(path string, growth tree.Usage) {
 }
 
 func (t *txn) usageOver(path string) (top string, used tree.Usage, ok bool) {
-	if top, ok = t.tree.QuotaOver(path); !ok {
+	if top, ok = t.tree.QuotaOver(path); !ok || t.unmeasured[top] {
 		return "", used, false
 	}
 	n := t.tree.Get(tree.UsagePath(top))
 	if n == nil {
 		return "", used, false
 	}
-	used, _ = tree.ParseQuota(n.Data)
+	used, _ = parseQuota(n)
 	return top, used, true
+}
+
+// measureLater has the quota on top start when the transaction ends. Measuring
+// walks the subtree, and a multi may create one usage node thousands of times.
+func (t *txn) measureLater(top string) {
+	if t.unmeasured == nil {
+		t.unmeasured = make(map[string]bool)
+	}
+	t.unmeasured[top] = true
+}
+
+// measure goes in order, because one quota may cover another's usage node.
+func (t *txn) measure() {
+	for _, top := range slices.Sorted(maps.Keys(t.unmeasured)) {
+		if t.tree.Get(tree.UsagePath(top)) != nil {
+			t.putUsage(top, t.tree.Measure(top))
+		}
+	}
 }
 
 // putUsage rewrites a usage node, with no new version and no event.

@@ -23,6 +23,9 @@ type txn struct {
 	undo  []replaced
 	// usage is each quota's usage as it was before the transaction.
 	usage map[string]tree.Usage
+	// unmeasured are the quotas whose usage node the transaction has created.
+	unmeasured map[string]bool
+	allowance  acl.Allowance
 }
 
 type replaced struct {
@@ -59,7 +62,7 @@ func (t *txn) rollBack() {
 			t.tree.Put(r.path, *r.node)
 		}
 	}
-	t.undo, t.Changes = emptied(t.undo), emptied(t.Changes)
+	t.undo, t.Changes, t.unmeasured = emptied(t.undo), emptied(t.Changes), nil
 }
 
 // caller decodes the identities on first use, which most writes never come to.
@@ -102,7 +105,7 @@ func (t *txn) link(path string, n tree.Node, parent tree.Node) *tree.Node {
 	t.putParent(zpath.Parent(path), parent)
 
 	if top, ok := tree.UsageTop(path); ok {
-		t.putUsage(top, t.tree.Measure(top))
+		t.measureLater(top)
 	}
 	t.use(path, tree.Usage{Count: 1, Bytes: int64(len(n.Data))})
 	return created

@@ -22,7 +22,7 @@ func (t *txn) create(req *wire.Request, reply *wire.Reply) wire.Code {
 	if !hasParent(req.Path) {
 		return wire.BadArguments
 	}
-	entries, ok := t.write.Schemes.Resolve(req.ACL, t.caller)
+	entries, ok := t.write.Schemes.Resolve(req.ACL, t.caller, &t.allowance)
 	if !ok {
 		return wire.InvalidACL
 	}
@@ -121,7 +121,7 @@ func (t *txn) setACL(req *wire.Request, reply *wire.Reply) wire.Code {
 	if zpath.Validate(req.Path) != nil {
 		return wire.BadArguments
 	}
-	entries, ok := t.write.Schemes.Resolve(req.ACL, t.caller)
+	entries, ok := t.write.Schemes.Resolve(req.ACL, t.caller, &t.allowance)
 	if !ok {
 		return wire.InvalidACL
 	}
