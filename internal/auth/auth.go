@@ -4,8 +4,6 @@ package auth
 import (
 	"crypto/subtle"
 	"crypto/tls"
-	"crypto/x509/pkix"
-	"encoding/asn1"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -69,13 +67,11 @@ func (p *Policy) NewPeer(addr netip.Addr, secure *tls.ConnectionState) (*Peer, e
 	if secure == nil || len(secure.VerifiedChains) == 0 {
 		return peer, nil
 	}
-	// The certificate's own order of attributes counts, which pkix.Name does not keep.
-	var name pkix.RDNSequence
-	if _, err := asn1.Unmarshal(secure.PeerCertificates[0].RawSubject, &name); err != nil {
+	name, err := subject(secure.PeerCertificates[0].RawSubject)
+	if err != nil {
 		return nil, fmt.Errorf("subject of the client's certificate: %w", err)
 	}
-	subject := name.String()
-	return peer, peer.grant(acl.X509, subject, subject != "" && subject == p.SuperSubject)
+	return peer, peer.grant(acl.X509, name, name != "" && name == p.SuperSubject)
 }
 
 // Credentials returns the identities proved so far.
