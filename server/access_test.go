@@ -17,9 +17,13 @@ import (
 	"github.com/paddock-zk/paddock/zk"
 )
 
-func superUser(cfg *server.Config) { cfg.Auth.SuperDigest = server.Secret(zk.DigestACL(0, "super", "s").ID) }
+func superUser(cfg *server.Config) {
+	cfg.Auth.SuperDigest = server.Secret(zk.DigestACL(0, "super", "s").ID)
+}
 
-func anyone(perms wire.Perm) []wire.ACL { return []wire.ACL{{Perms: perms, Scheme: "world", ID: "anyone"}} }
+func anyone(perms wire.Perm) []wire.ACL {
+	return []wire.ACL{{Perms: perms, Scheme: "world", ID: "anyone"}}
+}
 
 func setACL(path string, list []wire.ACL) wire.Request {
 	return wire.Request{Op: wire.OpSetACL, Path: path, ACL: list, Version: wire.AnyVersion}
@@ -43,7 +47,9 @@ func TestEveryOperationNeedsItsPermissionAndNoOther(t *testing.T) {
 	child := func(op wire.Op, mode wire.CreateMode) operation {
 		return operation{wire.PermCreate, wire.Request{Op: op, Path: "/p/new", Mode: mode, TTL: 1 << 30, ACL: wire.OpenACL()}}
 	}
-	reading := func(op wire.Op) operation { return operation{wire.PermRead, wire.Request{Op: op, Path: "/p", Version: -1}} }
+	reading := func(op wire.Op) operation {
+		return operation{wire.PermRead, wire.Request{Op: op, Path: "/p", Version: -1}}
+	}
 	operations := []operation{
 		child(wire.OpCreate, wire.ModePersistent), child(wire.OpCreate2, wire.ModeEphemeral),
 		child(wire.OpCreateContainer, wire.ModeContainer), child(wire.OpCreateTTL, wire.ModeTTL),

@@ -139,6 +139,13 @@ type Limits struct {
 	// watches before it is closed. All connections together may hold eight
 	// times as much. The default is 16 MiB.
 	EventBacklogBytes int
+	// ReplyBacklogBytes bounds the large replies that clients have yet to read,
+	// all together. Past it, the connection that has had longest to read its own
+	// is closed. The default is 256 MiB.
+	ReplyBacklogBytes int
+	// WatchBytes bounds one connection's watches, counting each watched path as
+	// its length and 128 bytes. The default is 256 MiB.
+	WatchBytes int
 }
 
 // Snapshots says when the state is saved, so that the log before it can go.

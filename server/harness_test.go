@@ -165,6 +165,8 @@ func remove(path string) wire.Request {
 
 func get(path string) wire.Request { return wire.Request{Op: wire.OpGetData, Path: path} }
 
-func watch(op wire.Op, path string) wire.Request { return wire.Request{Op: op, Path: path, Watch: true} }
+func watch(op wire.Op, path string) wire.Request {
+	return wire.Request{Op: op, Path: path, Watch: true}
+}
 
 var syncRoot = wire.Request{Op: wire.OpSync, Path: "/"}

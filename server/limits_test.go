@@ -64,7 +64,7 @@ func heapInUse() int64 {
 // The bounds include the network's own buffer, which is in this process.
 func TestThousandBadClientsHoldLittleAndStarveNobody(t *testing.T) {
 	const clients = 1000
-	large := make([]byte, 1_000_000)
+	large, copied := make([]byte, 1_000_000), wire.Request{Op: wire.OpMultiRead, Steps: []wire.Request{get("/large")}}
 	for name, c := range map[string]struct {
 		each   int64
 		attack func(client) error
@@ -75,11 +75,14 @@ func TestThousandBadClientsHoldLittleAndStarveNobody(t *testing.T) {
 		"ask for a large node and never read": {memnet.BufferSize + 192<<10, func(c client) error {
 			return c.Send(slices.Repeat([]wire.Request{get("/large")}, 200)...)
 		}},
-		"do so behind a write": {memnet.BufferSize + 256<<10, func(c client) error {
+		"ask for it in a multi-read, which copies it": {memnet.BufferSize + 192<<10, func(c client) error {
+			return c.Send(copied)
+		}},
+		"ask for it behind a write": {memnet.BufferSize + 256<<10, func(c client) error {
 			return c.Send(append([]wire.Request{set("/", nil)}, slices.Repeat([]wire.Request{get("/large")}, 200)...)...)
 		}},
 	} {
-		simulate(t, 1, nil, func(t *testing.T, g group) {
+		simulate(t, 1, func(cfg *server.Config) { cfg.Limits.ReplyBacklogBytes = 16 << 20 }, func(t *testing.T, g group) {
 			good := g.connect()
 			good.do(wire.Request{Op: wire.OpCreate, Path: "/large", Data: large, ACL: wire.OpenACL()})
 			before := heapInUse()
@@ -93,8 +96,48 @@ func TestThousandBadClientsHoldLittleAndStarveNobody(t *testing.T) {
 				t.Errorf("that is over %d KiB", c.each>>10)
 			}
 			good.do(get("/large"))
+			good.do(copied)
 		})
 	}
+}
+
+func TestOnlyTheOldestUnreadReplyMakesRoom(t *testing.T) {
+	simulate(t, 1, func(cfg *server.Config) { cfg.Limits.ReplyBacklogBytes = 2_500_000 }, func(t *testing.T, g group) {
+		copied := wire.Request{Op: wire.OpMultiRead, Steps: []wire.Request{get("/")}}
+		slow := []client{g.connect(), g.connect(), g.connect()}
+		slow[0].do(set("/", make([]byte, 1_000_000)))
+		for _, c := range slow {
+			c.do(copied) // which is read, and so counts no longer
+			synctest.Wait()
+			must(t, c.Send(copied))
+			synctest.Wait()
+		}
+		for i, c := range slow {
+			if _, err := c.Receive(copied.Op); (err != nil) != (i == 0) {
+				t.Errorf("client %d: error %v", i, err)
+			}
+		}
+		g.shake(g.Nodes()[0], slow[0].Resume()).do(wire.Request{Op: copied.Op, Steps: slices.Repeat(copied.Steps, 3)})
+	})
+}
+
+func TestWatchesOfOneConnectionAreBounded(t *testing.T) {
+	simulate(t, 1, func(cfg *server.Config) { cfg.Limits.WatchBytes = 2 * (128 + len("/a")) }, func(_ *testing.T, g group) {
+		c := g.connect()
+		c.expect(wire.NoNode, watch(wire.OpExists, "/a"))
+		c.do(wire.Request{Op: wire.OpAddWatch, Path: "/b"})
+		for _, req := range []wire.Request{watch(wire.OpExists, "/c"), watch(wire.OpGetData, "/"), {Op: wire.OpAddWatch, Path: "/c"}} {
+			c.expect(wire.QuotaExceeded, req)
+		}
+		c.expect(wire.NoNode, watch(wire.OpExists, "/b"))
+		g.connect().do(watch(wire.OpGetData, "/"))
+		c.do(create("/a", wire.ModePersistent))
+		c.do(watch(wire.OpGetData, "/"))
+
+		// No client looks at the reply to setWatches, so an error there would lose watches in silence.
+		must(g.t, c.Send(wire.Request{Op: wire.OpSetWatches, Watches: &wire.Watches{Exist: []string{"/c"}}}))
+		c.requireClosed()
+	})
 }
 
 func TestClientThatFallsBehindItsEventsIsClosed(t *testing.T) {
@@ -207,4 +250,3 @@ func TestAcceptOutlastsRunningOutOfFileDescriptors(t *testing.T) {
 		must(t, rawclient.New(conn).Handshake(newSession()))
 	})
 }
-

@@ -137,6 +137,8 @@ func loadLimits(s *zoocfg.Settings) Limits {
 		OutstandingBytes:      s.Int("largeRequestMaxBytes", 0, 1),
 		ThrottleWait:          s.Millis("throttled_op_wait_time", 0),
 		EventBacklogBytes:     s.Int("paddock.eventBacklogBytes", 0, 1),
+		ReplyBacklogBytes:     s.Int("paddock.replyBacklogBytes", 0, 1),
+		WatchBytes:            s.Int("paddock.watchBytes", 0, 1),
 	}
 	if l.ConnectionsPerAddress <= 0 {
 		l.ConnectionsPerAddress = Unlimited

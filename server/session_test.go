@@ -3,6 +3,7 @@ package server_test
 import (
 	"bytes"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -152,5 +153,44 @@ func TestReaper(t *testing.T) {
 		c.keepAlive(4 * time.Second)
 		c.expect(wire.NoNode, get("/used"))
 		c.do(get("/unused"))
+	})
+}
+
+// The server has all of these requests at once, and takes several timeouts to work through them.
+func TestSessionLivesWhileItsRequestsAreBeingAnswered(t *testing.T) {
+	simulate(t, 1, nil, func(t *testing.T, g group) {
+		c := g.connect()
+		g.Nodes()[0].Disk.SlowSyncs(100 * time.Millisecond)
+		requests := slices.Repeat([]wire.Request{set("/", nil), {Op: wire.OpGetChildren, Path: "/"}}, 400)
+		must(t, c.Send(requests...))
+		for i, req := range requests {
+			if reply, err := c.Receive(req.Op); err != nil || reply.Code != wire.OK {
+				t.Fatalf("request %d: %v, error %v", i, reply.Code, err)
+			}
+		}
+	})
+}
+
+func TestClientOfAMemberThatSkipsToASnapshotResumesAndCatchesUp(t *testing.T) {
+	configure := func(cfg *server.Config) { cfg.Snapshots = server.Snapshots{Writes: 10, Retain: 1} }
+	simulate(t, 3, configure, func(t *testing.T, g group) {
+		behind, writer := g.followers()[0], g.connectTo(g.leader())
+		c := g.connectTo(behind)
+		c.do(create("/mine", wire.ModeEphemeral))
+		seen := c.do(watch(wire.OpGetData, "/")).Zxid
+		g.Partition(behind)
+		for range 300 {
+			writer.do(set("/", make([]byte, 1000)))
+		}
+		g.Heal()
+		began := time.Now()
+		if c.requireClosed(); time.Since(began) > timeout/3 || behind.Member().Replica.Status().SnapshotsInstalled == 0 {
+			t.Fatalf("closed after %v, with the status %+v", time.Since(began), behind.Member().Replica.Status())
+		}
+		c = g.shake(behind, c.Resume())
+		c.do(wire.Request{Op: wire.OpSetWatches, Watches: &wire.Watches{Zxid: seen, Data: []string{"/", "/mine"}}})
+		if got, want := c.TakeEvents(), []wire.Event{{Type: wire.NodeDataChanged, Path: "/", Zxid: -1}}; !slices.Equal(got, want) {
+			t.Errorf("events %v", got)
+		}
 	})
 }

@@ -42,6 +42,8 @@ func (c *Config) setDefaults() {
 	orDefault(&c.Limits.Outstanding, 1000)
 	orDefault(&c.Limits.OutstandingBytes, 100<<20)
 	orDefault(&c.Limits.EventBacklogBytes, 16<<20)
+	orDefault(&c.Limits.ReplyBacklogBytes, 256<<20)
+	orDefault(&c.Limits.WatchBytes, 256<<20)
 	orDefault(&c.Snapshots.Writes, 100_000)
 	orDefault(&c.Snapshots.Bytes, 64<<20)
 	orDefault(&c.Snapshots.Retain, 3)
@@ -74,6 +76,8 @@ func (c *Config) validate() error {
 		between("Limits.Outstanding", c.Limits.Outstanding, 1, math.MaxInt),
 		between("Limits.OutstandingBytes", c.Limits.OutstandingBytes, 1, math.MaxInt),
 		between("Limits.EventBacklogBytes", c.Limits.EventBacklogBytes, 1, math.MaxInt32),
+		between("Limits.ReplyBacklogBytes", c.Limits.ReplyBacklogBytes, 1, math.MaxInt),
+		between("Limits.WatchBytes", c.Limits.WatchBytes, 1, math.MaxInt),
 		between("Snapshots.Writes", c.Snapshots.Writes, 1, math.MaxInt),
 		between("Snapshots.Bytes", c.Snapshots.Bytes, 1, math.MaxInt64),
 		between("Snapshots.Retain", c.Snapshots.Retain, 1, math.MaxInt),

@@ -65,7 +65,7 @@ func newConn(ctx context.Context, f *Frontend, raw net.Conn) *conn {
 	if tcp, ok := raw.RemoteAddr().(*net.TCPAddr); ok {
 		c.addr = tcp.AddrPort().Addr().Unmap()
 	}
-	c.out.init(f)
+	c.out.init(c)
 	c.backlog.init(f)
 	c.meter.established = time.Now()
 	return c

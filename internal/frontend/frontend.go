@@ -47,6 +47,7 @@ type Limits struct {
 	Outstanding, OutstandingBytes      int
 	ThrottleWait                       time.Duration // 0 is no limit
 	EventBacklogBytes                  int
+	ReplyBacklogBytes, WatchBytes      int
 }
 
 // A Log puts commands in order, and hands them back to Apply on every member.
@@ -89,6 +90,7 @@ type Frontend struct {
 	watches  watch.Table[*conn]
 	load     load
 	events   atomic.Int64 // bytes of persistent watches' events not yet sent
+	unread   unread
 	meter    serverMeter
 
 	// mu is held by Apply for a batch, and shared by readers for a request.
@@ -99,7 +101,10 @@ type Frontend struct {
 
 // New returns a Frontend with an empty state.
 func New(cfg Config) *Frontend {
-	return &Frontend{cfg: cfg, reporter: liveness.NewReporter(), state: state.New(cfg.Logger)}
+	return &Frontend{
+		cfg: cfg, reporter: liveness.NewReporter(), state: state.New(cfg.Logger),
+		watches: watch.Table[*conn]{Limit: cfg.Limits.WatchBytes},
+	}
 }
 
 // Run keeps in touch with the leader until ctx ends. The Frontend serves

@@ -16,6 +16,9 @@ type burst struct {
 	frames, bytes int64
 	reads         int64 // answered by the reader itself
 	unsent        bool  // it has queued something, and not woken the writer
+	// waited ends the burst. Requests that have long been here may take more
+	// than a timeout to work through, and must keep the session alive meanwhile.
+	waited bool
 }
 
 func (b *burst) count(frame []byte) {

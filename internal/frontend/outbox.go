@@ -24,6 +24,7 @@ const (
 // limit in event.
 type outbox struct {
 	front   *Frontend
+	conn    *conn
 	stream  net.Conn
 	wake    chan struct{} // calls the writer
 	sending chan struct{} // a lock, held for as long as a write to the stream takes
@@ -57,8 +58,8 @@ type lastReply struct {
 	zxid int64
 }
 
-func (o *outbox) init(f *Frontend) {
-	o.front, o.wake, o.sending = f, make(chan struct{}, 1), make(chan struct{}, 1)
+func (o *outbox) init(c *conn) {
+	o.front, o.conn, o.wake, o.sending = c.front, c, make(chan struct{}, 1), make(chan struct{}, 1)
 }
 
 func (o *outbox) full() bool { return o.size.Load() > highWater }
@@ -123,8 +124,22 @@ func (o *outbox) hold() (release func()) {
 	return func() { <-o.sending }
 }
 
+// copied returns the bytes that a full outbox has queued and that no other limit
+// counts: neither shared data nor persistent watches' events.
+func (o *outbox) copied() int {
+	if !o.full() {
+		return 0
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return len(o.queued.bytes) - o.queued.events
+}
+
 // flush sends all that is queued, and waits for any send before it.
 func (o *outbox) flush() error {
+	if size := o.copied(); size > keptBuffer {
+		defer o.front.unread.hold(o.conn, size, o.front.cfg.Limits.ReplyBacklogBytes)()
+	}
 	defer o.hold()()
 	o.mu.Lock()
 	p := o.queued

@@ -2,6 +2,7 @@ package frontend
 
 import (
 	"cmp"
+	"errors"
 
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/watch"
@@ -10,6 +11,8 @@ import (
 )
 
 // Everything here runs with the state locked.
+
+var errTooManyWatches = errors.New("the client's watches are over the limit for one connection")
 
 func (c *conn) answerQueued(r *request) {
 	if r.refusal != wire.OK {
@@ -34,7 +37,7 @@ func (c *conn) answer(xid int32, req *wire.Request) {
 		if req.Recursive {
 			kind = watch.Recursive
 		}
-		f.watches.Add(c, req.Path, kind)
+		c.watch(req.Path, kind, &reply)
 	case wire.OpCheckWatches:
 		reply.Code = watchFound(f.watches.Has(c, req.Path, watch.Named(req.WatchType)))
 	case wire.OpRemoveWatches:
@@ -44,7 +47,7 @@ func (c *conn) answer(xid int32, req *wire.Request) {
 	default:
 		f.state.Read(req, c.session, &who.Caller, &reply)
 		if req.Watch {
-			c.watchAfter(req, reply.Code)
+			c.watchAfter(req, &reply)
 		}
 	}
 	c.out.reply(xid, f.state.Zxid(), &reply)
@@ -58,13 +61,27 @@ func watchFound(found bool) wire.Code {
 }
 
 // watchAfter sets the one-shot watch that a read asked for, if its result allows one.
-func (c *conn) watchAfter(req *wire.Request, code wire.Code) {
+func (c *conn) watchAfter(req *wire.Request, reply *wire.Reply) {
 	switch {
-	case code != wire.OK && (req.Op != wire.OpExists || code != wire.NoNode):
+	case reply.Code != wire.OK && (req.Op != wire.OpExists || reply.Code != wire.NoNode):
 	case req.Op == wire.OpExists || req.Op == wire.OpGetData:
-		c.front.watches.Add(c, req.Path, watch.Data)
+		c.watch(req.Path, watch.Data, reply)
 	default:
-		c.front.watches.Add(c, req.Path, watch.Children)
+		c.watch(req.Path, watch.Children, reply)
+	}
+}
+
+// watch sets a watch, or turns the reply into a refusal.
+func (c *conn) watch(path string, kind watch.Kinds, reply *wire.Reply) {
+	if !c.front.watches.Add(c, path, kind) {
+		*reply = wire.Reply{Op: reply.Op, Code: wire.QuotaExceeded}
+	}
+}
+
+// rewatch cannot refuse: clients do not look at the reply to setWatches.
+func (c *conn) rewatch(path string, kind watch.Kinds) {
+	if !c.front.watches.Add(c, path, kind) {
+		c.abort(errTooManyWatches)
 	}
 }
 
@@ -77,7 +94,7 @@ func (c *conn) restoreWatches(w *wire.Watches) {
 			if event := missed(f.state.Tree().Get(cmp.Or(path, zpath.Root))); event != nothing {
 				c.out.event(wire.Event{Type: event, Path: path, Zxid: -1}, false)
 			} else {
-				f.watches.Add(c, path, kind)
+				c.rewatch(path, kind)
 			}
 		}
 	}
@@ -89,10 +106,10 @@ func (c *conn) restoreWatches(w *wire.Watches) {
 		return cmp.Or(eventIf(n == nil, wire.NodeDeleted), eventIf(n != nil && n.Pzxid > w.Zxid, wire.NodeChildrenChanged))
 	})
 	for _, path := range w.Persistent {
-		f.watches.Add(c, path, watch.Persistent)
+		c.rewatch(path, watch.Persistent)
 	}
 	for _, path := range w.Recursive {
-		f.watches.Add(c, path, watch.Recursive)
+		c.rewatch(path, watch.Recursive)
 	}
 }
 

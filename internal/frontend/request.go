@@ -15,7 +15,7 @@ var errNotAuthenticated = errors.New("the server requires authentication")
 // that does not take its replies stops it there, so that they cannot pile up.
 func (c *conn) read() error {
 	for first := true; ; first = false {
-		newBurst := first || !c.frames.Ready() || c.out.full()
+		newBurst := first || c.burst.waited || !c.frames.Ready() || c.out.full()
 		if newBurst {
 			if err := c.pause(); err != nil {
 				return err
@@ -56,7 +56,7 @@ func (c *conn) flush() error {
 // known to have heard from the session lately. So a member that is cut off
 // falls silent, and its clients move on before they expire.
 func (c *conn) renew() error {
-	c.burst.began = time.Now()
+	c.burst.began, c.burst.waited = time.Now(), false
 	if c.lease == nil || c.front.reporter.Touch(c.lease, c.burst.began) {
 		return nil
 	}

@@ -94,6 +94,7 @@ func (c *conn) await(ready func() bool, limit time.Duration) (bool, error) {
 	if err := c.pause(); err != nil {
 		return false, err
 	}
+	c.burst.waited = true
 	return c.sleepUntil(ready, limit)
 }
 

@@ -45,11 +45,11 @@ func (m *Member) expire(s *state.State, term uint64) {
 
 func (m *Member) reap(s *state.State, _ uint64) {
 	r, now := m.cfg.Reaper, time.Now().UnixMilli()
-	allowed := max(int(float64(r.PerMinute)*r.Interval.Minutes()), 1)
+	allowed := float64(r.PerMinute) * r.Interval.Minutes()
 	for path := range s.Tree().Ended(now, r.NeverUsed) {
 		command := state.Reap{Path: path, Time: now, NeverUsed: r.NeverUsed}
 		m.Replica.Propose(command.Append(nil))
-		if allowed--; allowed == 0 {
+		if allowed--; allowed < 1 {
 			return
 		}
 	}

@@ -53,17 +53,34 @@ func hearing(event wire.EventType) Kinds {
 // A Table holds the watches of watchers of type W. The zero value is empty, and
 // it is safe for concurrent use.
 type Table[W comparable] struct {
+	// Limit bounds the size of one watcher's paths. Zero is no limit.
+	Limit int
+
 	mu        sync.Mutex
 	byPath    map[string]map[W]Kinds
-	byWatcher map[W]map[string]struct{}
-	recursive int // spares a look at each ancestor when there are none
+	byWatcher map[W]watched
+	recursive map[string]int // by path; spares a change a look at its ancestors' other watchers
 }
 
-// Add gives w watches of these kinds on path.
-func (t *Table[W]) Add(w W, path string, kinds Kinds) {
+// watched is one watcher's paths.
+type watched struct {
+	paths map[string]struct{}
+	size  int
+}
+
+// size is what a watched path counts for, so that short ones are not free.
+func size(path string) int { return 128 + len(path) }
+
+// Add gives w watches of these kinds on path, unless that would pass the Limit.
+func (t *Table[W]) Add(w W, path string, kinds Kinds) (ok bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.set(w, path, t.byPath[path][w]|kinds)
+	had := t.byPath[path][w]
+	if had == 0 && t.Limit > 0 && t.byWatcher[w].size+size(path) > t.Limit {
+		return false
+	}
+	t.set(w, path, had|kinds)
+	return true
 }
 
 // Has reports whether w has a watch of any of these kinds on path.
@@ -86,7 +103,7 @@ func (t *Table[W]) Remove(w W, path string, kinds Kinds) bool {
 func (t *Table[W]) Drop(w W) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for path := range t.byWatcher[w] {
+	for path := range t.byWatcher[w].paths {
 		t.set(w, path, 0)
 	}
 }
@@ -98,7 +115,7 @@ func (t *Table[W]) Fire(event wire.EventType, path string, notify func(W, Kinds)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var above map[W]bool
-	if t.recursive > 0 && event != wire.NodeChildrenChanged {
+	if len(t.recursive) > 0 && event != wire.NodeChildrenChanged {
 		above = t.watchingFromAbove(path)
 	}
 	for w, kinds := range t.byPath[path] {
@@ -119,7 +136,9 @@ func (t *Table[W]) Fire(event wire.EventType, path string, notify func(W, Kinds)
 
 func (t *Table[W]) watchingFromAbove(path string) (watchers map[W]bool) {
 	for len(path) > len(zpath.Root) {
-		path = zpath.Parent(path)
+		if path = zpath.Parent(path); t.recursive[path] == 0 {
+			continue
+		}
 		for w, kinds := range t.byPath[path] {
 			if kinds&Recursive == 0 {
 				continue
@@ -156,34 +175,52 @@ func (t *Table[W]) All() iter.Seq2[W, Watch] {
 
 func (t *Table[W]) set(w W, path string, kinds Kinds) {
 	had := t.byPath[path][w]
-	if had&Recursive != 0 {
-		t.recursive--
+	switch {
+	case kinds == had:
+	case had == 0:
+		t.link(w, path, kinds)
+	case kinds == 0:
+		t.unlink(w, path)
+	default:
+		t.byPath[path][w] = kinds
 	}
-	if kinds&Recursive != 0 {
-		t.recursive++
-	}
-	if kinds == 0 {
-		deleteIn(t.byPath, path, w)
-		deleteIn(t.byWatcher, w, path)
-	} else if kinds != had {
-		setIn(&t.byPath, path, w, kinds)
-		setIn(&t.byWatcher, w, path, struct{}{})
+	switch {
+	case (had^kinds)&Recursive == 0:
+	case kinds&Recursive != 0:
+		t.recursive[path]++
+	case t.recursive[path] == 1:
+		delete(t.recursive, path)
+	default:
+		t.recursive[path]--
 	}
 }
 
-func setIn[A, B comparable, V any](m *map[A]map[B]V, a A, b B, v V) {
-	if *m == nil {
-		*m = make(map[A]map[B]V)
+func (t *Table[W]) link(w W, path string, kinds Kinds) {
+	if t.byPath == nil {
+		t.byPath, t.byWatcher, t.recursive = make(map[string]map[W]Kinds), make(map[W]watched), make(map[string]int)
 	}
-	if (*m)[a] == nil {
-		(*m)[a] = make(map[B]V)
+	watchers, own := t.byPath[path], t.byWatcher[w]
+	if watchers == nil {
+		watchers = make(map[W]Kinds)
+		t.byPath[path] = watchers
 	}
-	(*m)[a][b] = v
+	if own.paths == nil {
+		own.paths = make(map[string]struct{})
+	}
+	watchers[w], own.paths[path] = kinds, struct{}{}
+	own.size += size(path)
+	t.byWatcher[w] = own
 }
 
-func deleteIn[A, B comparable, V any](m map[A]map[B]V, a A, b B) {
-	delete(m[a], b)
-	if len(m[a]) == 0 {
-		delete(m, a)
+func (t *Table[W]) unlink(w W, path string) {
+	watchers, own := t.byPath[path], t.byWatcher[w]
+	if delete(watchers, w); len(watchers) == 0 {
+		delete(t.byPath, path)
+	}
+	delete(own.paths, path)
+	if own.size -= size(path); own.size == 0 {
+		delete(t.byWatcher, w)
+	} else {
+		t.byWatcher[w] = own
 	}
 }
