@@ -109,11 +109,9 @@ type Reconfig struct {
 	Joining []string // lines such as "server.4=d:2888:3888;2181"; one with a known id replaces it
 	Leaving []int64  // ids
 	Members []string // the whole new ensemble
-	// From is the [Config.Version] that the change applies to, or 0 for any.
-	From int64
 }
 
-func (c *Client) reconfig(change Reconfig) request {
+func (c *Client) reconfig(change Reconfig, version int64) request {
 	list := func(items []string) *string {
 		if len(items) == 0 {
 			return nil
@@ -125,10 +123,7 @@ func (c *Client) reconfig(change Reconfig) request {
 		Joining: list(change.Joining),
 		Leaving: list(convert(change.Leaving, func(id int64) string { return strconv.FormatInt(id, 10) })),
 		Members: list(change.Members),
-		From:    change.From,
-	}
-	if change.From == 0 {
-		r.wire.Reconfig.From = AnyVersion
+		From:    version,
 	}
 	if (len(change.Joining)+len(change.Leaving) == 0) == (len(change.Members) == 0) {
 		r.err = badArguments("give either Joining and Leaving, or Members")
@@ -136,13 +131,14 @@ func (c *Client) reconfig(change Reconfig) request {
 	return r
 }
 
-// Reconfig changes the ensemble's membership and returns the new one. It needs
-// write permission on /zookeeper/config, which by default only a super user has.
-func (c *Client) Reconfig(ctx context.Context, change Reconfig) (Config, error) {
-	return do(ctx, c, c.reconfig(change), decodeConfig)
+// Reconfig changes the ensemble's membership, if its [Config] has the given
+// version or that is [AnyVersion], and returns the new one. It needs write
+// permission on /zookeeper/config, which by default only a super user has.
+func (c *Client) Reconfig(ctx context.Context, change Reconfig, version int64) (Config, error) {
+	return do(ctx, c, c.reconfig(change, version), decodeConfig)
 }
 
 // ReconfigAsync is the asynchronous form of Reconfig.
-func (c *Client) ReconfigAsync(ctx context.Context, change Reconfig, done func(Config, error)) *Future[Config] {
-	return start(ctx, c, c.reconfig(change), decodeConfig, done)
+func (c *Client) ReconfigAsync(ctx context.Context, change Reconfig, version int64, done func(Config, error)) *Future[Config] {
+	return start(ctx, c, c.reconfig(change, version), decodeConfig, done)
 }

@@ -8,7 +8,8 @@ import (
 	"github.com/paddock-zk/paddock/internal/wire"
 )
 
-// A Code is one of ZooKeeper's error codes. Test for one with [errors.Is].
+// A Code is one of ZooKeeper's error codes. Test for one with [errors.Is]. Any
+// number that a server sends comes through as a Code, also one with no name here.
 type Code int32
 
 // The codes that a program may want to tell apart.

@@ -173,6 +173,20 @@ func TestConfigNamesWhereClientsReachEachMember(t *testing.T) {
 	})
 }
 
+// An ensemble that has never been reconfigured may have version 0.
+func TestReconfigSendsTheVersionAsGiven(t *testing.T) {
+	script(t, func(w *world) {
+		c, p := w.connected()
+		for _, version := range []int64{0, zk.AnyVersion, 1 << 32} {
+			c.ReconfigAsync(w.ctx, zk.Reconfig{Leaving: []int64{2, 3}}, version, nil)
+			r := p.expect(wire.OpReconfig)
+			equal(w, r.Reconfig.From, version)
+			equal(w, *r.Reconfig.Leaving, "2,3")
+			r.ok()
+		}
+	})
+}
+
 func FuzzConnectString(f *testing.F) {
 	for _, s := range []string{"a, b:2,[::1]:3/app", "::1", "host:", "[a]", "zk://a//b"} {
 		f.Add(s)

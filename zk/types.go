@@ -8,7 +8,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/wire"
 )
 
-// AnyVersion matches every version of a node.
+// AnyVersion matches every version of a node, an ACL or a configuration.
 const AnyVersion = -1
 
 // Stat is a node's metadata.

@@ -3,7 +3,6 @@ package zk
 import (
 	"context"
 	"errors"
-	"math"
 	"strconv"
 	"strings"
 
@@ -186,11 +185,8 @@ func (c *Conn) IncrementalReconfig(joining, leaving []string, version int64) (*S
 }
 
 func (c *Conn) reconfig(change native.Reconfig, version int64) (*Stat, error) {
-	if change.From = version; version == 0 {
-		change.From = math.MinInt64 // matches none, where a native 0 would match all
-	}
 	config, err := call(c, func(ctx context.Context, done func(native.Config, error)) {
-		c.client.ReconfigAsync(ctx, change, done)
+		c.client.ReconfigAsync(ctx, change, version, done)
 	}, nil)
 	return statOf(config.Stat, err), err
 }

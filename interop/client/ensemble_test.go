@@ -91,15 +91,16 @@ func reconfig(e *env, ensemble *testenv.Ensemble) {
 		}
 	}))
 	s := must(follower.Session(e.ctx))
+	// Read-only mode needs local sessions, which can move only once they own a node.
+	e.create(s.Client, "/mine", zk.Ephemeral(), zk.WithParents())
 	before, w, err := s.ConfigW(e.ctx)
 	e.ok(err)
 	equal(e, sorted(before.Hosts()), sorted([]string{ensemble.Servers[0].Addr, ensemble.Servers[1].Addr, ensemble.Servers[2].Addr}))
 
-	change := zk.Reconfig{Leaving: []int64{int64(leaving.ID)}, From: before.Version + 1}
-	_, err = admin.Reconfig(e.ctx, change)
+	change := zk.Reconfig{Leaving: []int64{int64(leaving.ID)}}
+	_, err = admin.Reconfig(e.ctx, change, before.Version+1)
 	e.fails(err, zk.ErrBadVersion)
-	change.From = before.Version
-	after, err := admin.Reconfig(e.ctx, change)
+	after, err := admin.Reconfig(e.ctx, change, before.Version)
 	e.ok(err)
 	equal(e, len(after.Members) == 2 && after.Version > before.Version, true)
 	equal(e, slices.Contains(after.Hosts(), leaving.Addr), false)
@@ -110,4 +111,5 @@ func reconfig(e *env, ensemble *testenv.Ensemble) {
 		st := s.Status()
 		return st.State == zk.StateConnected && slices.Contains(after.Hosts(), st.Host)
 	})
+	equal(e, must(s.Ephemerals(e.ctx, "/")), []string{"/mine"})
 }

@@ -90,7 +90,7 @@ func TestFault_AServerWithoutTheFeatureIsNamed(t *testing.T) {
 		e.fails(err, zk.ErrUnimplemented, "extendedTypesEnabled")
 		_, err = e.c.Multi(e.ctx, zk.CreateOp("/a", nil), zk.CreateOp("/b", nil, zk.TTL(time.Hour)))
 		e.fails(err, zk.ErrUnimplemented, "step 1", "extendedTypesEnabled")
-		_, err = e.c.Reconfig(e.ctx, zk.Reconfig{Leaving: []int64{1}})
+		_, err = e.c.Reconfig(e.ctx, zk.Reconfig{Leaving: []int64{1}}, zk.AnyVersion)
 		e.fails(err, zk.ErrReconfigDisabled, "reconfigEnabled")
 
 		e.create(e.c, "/a/b", zk.WithParents())

@@ -2,16 +2,12 @@ package verbs
 
 import (
 	"context"
-	"fmt"
-	"runtime"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock-zk/paddock/internal/version"
 	"github.com/paddock-zk/paddock/zk"
 )
 
@@ -24,11 +20,7 @@ func (a *App) config() *cobra.Command {
 	}
 	withStat, watch := statFlag(cmd), watchFlag(cmd)
 	brief := cmd.Flags().BoolP("client", "c", false, "print only the version and a connect string")
-	cmd.RunE = a.run(func(ctx context.Context, _ []string) error {
-		c, err := a.Client(ctx)
-		if err != nil {
-			return err
-		}
+	cmd.RunE = a.online(func(ctx context.Context, c *zk.Client) (err error) {
 		var cfg zk.Config
 		var w *zk.Watch
 		if *watch {
@@ -96,6 +88,10 @@ reconfigEnabled=true, and by default only a super user may.`,
 	flags.StringVar(&f.file, "file", "", "make the server lines in this `file` the whole ensemble")
 	flags.StringVarP(&f.from, "version", "v", "", "only if the present configuration has this `version`")
 	cmd.RunE = a.run(func(ctx context.Context, _ []string) error {
+		version, err := f.version()
+		if err != nil {
+			return err
+		}
 		change, err := f.change()
 		if err != nil {
 			return err
@@ -104,7 +100,7 @@ reconfigEnabled=true, and by default only a super user may.`,
 		if err != nil {
 			return err
 		}
-		cfg, err := c.Reconfig(ctx, change)
+		cfg, err := c.Reconfig(ctx, change, version)
 		if err == nil {
 			a.printConfig(cfg, false, *withStat)
 		}
@@ -113,13 +109,19 @@ reconfigEnabled=true, and by default only a super user may.`,
 	return cmd
 }
 
+func (f *reconfigFlags) version() (int64, error) {
+	if f.from == "" {
+		return zk.AnyVersion, nil
+	}
+	version, err := strconv.ParseInt(strings.TrimPrefix(f.from, "0x"), 16, 64)
+	if err != nil {
+		return 0, usagef("--version %q: want the hexadecimal number that config prints", f.from)
+	}
+	return version, nil
+}
+
 func (f *reconfigFlags) change() (change zk.Reconfig, err error) {
 	change = zk.Reconfig{Joining: f.add, Leaving: f.remove, Members: f.members}
-	if f.from != "" {
-		if change.From, err = strconv.ParseInt(strings.TrimPrefix(f.from, "0x"), 16, 64); err != nil {
-			return change, usagef("--version %q: want the hexadecimal number that config prints", f.from)
-		}
-	}
 	if f.file != "" {
 		text, err := readText(f.file)
 		if err != nil {
@@ -135,44 +137,4 @@ func (f *reconfigFlags) change() (change zk.Reconfig, err error) {
 		return change, usagef("name some members with --add, --remove, --members or --file")
 	}
 	return change, nil
-}
-
-func (a *App) version() *cobra.Command {
-	return &cobra.Command{
-		Use:     "version",
-		Short:   "Print this program's version",
-		Long:    "Print this program's version. For the servers' versions, see status.",
-		Example: "  paddock version",
-		Args:    arguments(0, 0),
-		RunE: a.run(func(context.Context, []string) error {
-			a.emit(struct {
-				Version  string `json:"version"`
-				Protocol string `json:"protocol"`
-				Commit   string `json:"commit,omitempty"`
-				Go       string `json:"go"`
-			}{version.Paddock, version.Protocol, commit(), runtime.Version()}, Version())
-			return nil
-		}),
-	}
-}
-
-// Version describes this program in one line.
-func Version() string {
-	text := fmt.Sprintf("paddock %s (ZooKeeper protocol %s, %s %s/%s", version.Paddock, version.Protocol, runtime.Version(), runtime.GOOS, runtime.GOARCH)
-	if revision := commit(); revision != "" {
-		text += fmt.Sprintf(", commit %.12s", revision)
-	}
-	return text + ")"
-}
-
-// commit returns the revision that was built, if the build recorded it.
-func commit() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		for _, setting := range info.Settings {
-			if setting.Key == "vcs.revision" {
-				return setting.Value
-			}
-		}
-	}
-	return ""
 }
