@@ -100,8 +100,55 @@ func TestCallbacksAreBoundedWithoutDeadlock(t *testing.T) {
 		p.expect(wire.OpSync).ok()
 		p.expect(wire.OpSync).ok()
 		time.Sleep(timeout)
-		same(w, d.read(), `zk: sync "/waits-for-itself": callbacks are not keeping up (not sent)`, "<nil>")
+		same(w, d.read(), "<nil>", `zk: sync "/waits-for-itself": callbacks are not keeping up (not sent)`)
 		p.expectNothing()
+	})
+}
+
+func TestCallsThatGiveUpWaitingStillRunTheirCallbacksInTurn(t *testing.T) {
+	script(t, func(w *world) {
+		var d diary
+		c := w.client("a", zk.WithMaxPending(2))
+		ctx, cancel := context.WithTimeout(w.ctx, time.Second)
+		defer cancel()
+		var want []string
+		for range 8 {
+			c.SyncAsync(ctx, "/", func(error) { d.add("begin"); time.Sleep(time.Millisecond); d.add("end") })
+			want = append(want, "begin", "end")
+		}
+		time.Sleep(time.Second)
+		same(w, d.read(), want...)
+	})
+}
+
+func TestCallbacksBehindAStuckOneAreBoundedAndNotLost(t *testing.T) {
+	script(t, func(w *world) {
+		var d diary
+		c, _ := w.connected(zk.WithMaxPending(1))
+		ended, cancel := context.WithCancel(w.ctx)
+		cancel()
+		unstick := make(chan struct{})
+		c.SyncAsync(ended, "/", func(error) { <-unstick })
+		synctest.Wait()
+		for _, name := range []string{"queued", "queued too", "run by its caller"} {
+			c.SyncAsync(ended, "/", func(error) { d.add(name, now()) })
+		}
+		close(unstick)
+		same(w, d.read(), "run by its caller 6s", "queued 6s", "queued too 6s")
+	})
+}
+
+func TestWaitingForAConnectionIsNotBlamedOnTheCallbacks(t *testing.T) {
+	script(t, func(w *world) {
+		c := w.client("b", zk.WithMaxPending(1))
+		c.SyncAsync(w.ctx, "/", func(error) {})
+		second := background(func() error { return errOf(c.SyncAsync(w.ctx, "/", func(error) {})) })
+		time.Sleep(3 * timeout)
+		w.up("b:2181")
+		p := w.accept().grant(1)
+		p.expect(wire.OpSync).ok()
+		p.expect(wire.OpSync).ok()
+		w.succeeds(next(w, second))
 	})
 }
 

@@ -15,7 +15,9 @@ type dispatcher struct {
 	log     *slog.Logger
 	// places holds a token for each callback, from its call until it runs. A
 	// reply therefore always finds room, and it is the caller that waits.
-	places chan struct{}
+	places places
+	// spares are for the callbacks of calls that gave up waiting for a place.
+	spares places
 
 	mu      sync.Mutex
 	queue   []func()
@@ -24,36 +26,48 @@ type dispatcher struct {
 	gap     bool // the last event queued was a Gap
 }
 
-func (d *dispatcher) init(limit int, watcher func(Event), log *slog.Logger) {
-	d.places, d.watcher, d.log = make(chan struct{}, limit), watcher, log
-}
+// places is a semaphore.
+type places chan struct{}
 
-func (d *dispatcher) tryReserve() bool {
+func (p places) try() bool {
 	select {
-	case d.places <- struct{}{}:
+	case p <- struct{}{}:
 		return true
 	default:
 		return false
 	}
 }
 
-func (d *dispatcher) reserve(ctx context.Context, limit time.Duration) error {
-	select {
-	case d.places <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctxError(ctx)
-	case <-time.After(limit):
-		return ErrBusy
+func (d *dispatcher) init(limit int, watcher func(Event), log *slog.Logger) {
+	d.places, d.spares, d.watcher, d.log = make(places, limit), make(places, limit), watcher, log
+}
+
+// reserve waits for one of p. If callbacks are the hold-up it gives up after
+// limit, as the caller may itself be the callback that the others wait for.
+func (d *dispatcher) reserve(ctx context.Context, p places, limit time.Duration) error {
+	for {
+		select {
+		case p <- struct{}{}:
+			return nil
+		case <-ctx.Done():
+			return ctxError(ctx)
+		case <-time.After(limit):
+		}
+		d.mu.Lock()
+		busy := d.running
+		d.mu.Unlock()
+		if busy {
+			return ErrBusy
+		}
 	}
 }
 
-// complete queues a callback that has a place.
-func (d *dispatcher) complete(callback func()) {
+// complete queues a callback that holds one of p.
+func (d *dispatcher) complete(p places, callback func()) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.push(func() {
-		<-d.places
+		<-p
 		callback()
 	})
 }

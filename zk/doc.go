@@ -29,9 +29,13 @@
 //
 // # Asynchronous calls
 //
-// Each operation has a form whose name ends in Async. It queues the request,
-// waiting only if the queue is full, and returns a [Future]. Its done argument
-// may be nil; otherwise it is called exactly once with the result. Callbacks
-// and the watcher given to [WithWatcher] run one at a time, in the order in
-// which the server's frames arrived. They may call the client.
+// A method whose name ends in Async queues its request, waiting only if the
+// queue is full, and returns a [Future]. Its done argument may be nil; otherwise
+// it is called exactly once with the result. Callbacks and the watcher given to
+// [WithWatcher] run one at a time, in the order in which the server's frames
+// arrived. They may call the client.
+//
+// There is one exception, which keeps memory bounded. If one callback blocks
+// for a whole session timeout while twice [WithMaxPending] others wait, a further
+// call fails and runs its callback itself.
 package zk

@@ -32,6 +32,7 @@ type promise[T any] struct {
 	began    time.Time
 	decode   decoder[T]
 	callback func(T, error)
+	place    places      // where the callback has room, if it has
 	unwatch  func() bool // stops watching ctx
 }
 
@@ -44,12 +45,11 @@ func start[T any](ctx context.Context, c *Client, r request, decode decoder[T], 
 	if len(e.opts.hooks) > 0 {
 		p.began = time.Now()
 	}
-	ep, placed := c.pin, callback == nil || e.callbacks.tryReserve()
-	if !placed {
-		ep, placed = e.awaitCallbacks(ctx, ep, &r)
-	}
-	if !placed {
-		p.callback = nil
+	ep := c.pin
+	if callback != nil {
+		if p.place = e.callbacks.places; !p.place.try() {
+			ep, p.place = e.awaitCallbacks(ctx, ep, &r)
+		}
 	}
 
 	e.mu.Lock()
@@ -60,32 +60,36 @@ func start[T any](ctx context.Context, c *Client, r request, decode decoder[T], 
 	}
 	e.unlock()
 
-	if !placed {
-		callback(p.value, p.err) // there is no room to queue it
+	if callback != nil && p.place == nil {
+		callback(p.value, p.err) // the others are stuck, and there is no room to queue it
 	}
 	return &p.Future
 }
 
-// awaitCallbacks waits for a place among the callbacks, and returns the session
-// that r belongs to. It sets r.err if r must not be sent after all.
-func (e *engine) awaitCallbacks(ctx context.Context, ep *epoch, r *request) (_ *epoch, placed bool) {
+// awaitCallbacks waits for room among the callbacks, and returns where it is and
+// the session that r belongs to. It sets r.err if r must not be sent after all.
+func (e *engine) awaitCallbacks(ctx context.Context, ep *epoch, r *request) (*epoch, places) {
 	e.mu.Lock()
 	if ep == nil {
 		ep = e.epoch
 	}
 	lost := e.core.LostWrites()
 	e.mu.Unlock()
-	// The caller may itself be the callback that the others are waiting for.
-	if err := e.callbacks.reserve(ctx, e.opts.core.Timeout); err != nil {
+	d, limit := &e.callbacks, e.opts.core.Timeout
+	if err := d.reserve(ctx, d.places, limit); err != nil {
 		r.err = err
-		return ep, false
+		// Even a failure is reported in turn, unless that would take unbounded memory.
+		if d.reserve(context.WithoutCancel(ctx), d.spares, limit) != nil {
+			return ep, nil
+		}
+		return ep, d.spares
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if lost != e.core.LostWrites() && r.wire.Op.IsWrite() && r.err == nil {
 		r.err = ErrConnectionLost
 	}
-	return ep, true
+	return ep, d.places
 }
 
 // Complete runs under the engine's lock, which is what orders the callbacks.
@@ -95,8 +99,8 @@ func (p *promise[T]) Complete() {
 	}
 	p.value, p.err = result(&p.call, p.decode)
 	close(p.Future.done)
-	if p.callback != nil {
-		p.e.callbacks.complete(func() { p.callback(p.value, p.err) })
+	if p.place != nil {
+		p.e.callbacks.complete(p.place, func() { p.callback(p.value, p.err) })
 	}
 	if len(p.e.opts.hooks) > 0 {
 		p.e.later = append(p.e.later, func() { p.e.observe(p.ctx, &p.about, p.began, p.err) })

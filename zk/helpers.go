@@ -43,7 +43,8 @@ func (c *Client) Update(ctx context.Context, path string, change func(data []byt
 // DeleteTree deletes a node and everything below it, pipelined and not
 // atomically. It carries on after a lost connection, and goes over the tree
 // again if others add nodes meanwhile. For "/" it empties the view, and leaves
-// the root itself and the servers' /zookeeper.
+// the root itself and the servers' /zookeeper. After an error, whatever its
+// [Outcome], part of the tree may be gone.
 func (c *Client) DeleteTree(ctx context.Context, path string) error {
 	c = c.pinned()
 	for pass := 1; ; pass++ {

@@ -89,8 +89,8 @@ func newOptions(opts []Option) (*options, error) {
 func WithSessionTimeout(d time.Duration) Option { return func(o *options) { o.core.Timeout = d } }
 
 // WithReadOnly lets the client use a server that has lost its quorum, while it
-// looks for one that has not. Such a server grants a session of its own, which
-// ends with the connection.
+// looks for one that has not. A session opened on such a server ends with the
+// connection, and another follows even with [WithoutRenewal].
 func WithReadOnly() Option { return func(o *options) { o.core.ReadOnly = true } }
 
 // WithResume takes over a session, usually one left by [Client.Detach]. If it

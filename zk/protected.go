@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/paddock-zk/paddock/internal/session"
+	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/internal/zpath"
 )
 
@@ -122,7 +124,7 @@ func (c *Client) deleteGuarded(node guarded) {
 		if err == nil || errors.Is(err, ErrNoNode) || ctx.Err() != nil {
 			return
 		}
-		if OutcomeOf(err) == Refused && !errors.Is(err, ErrThrottled) {
+		if code, _ := errors.AsType[Code](err); OutcomeOf(err) == Refused && code != ErrReadOnly && session.Denies(wire.Code(code)) {
 			c.e.opts.log.Warn("zk: could not remove the node of an abandoned create", "error", err)
 			return
 		}

@@ -1,7 +1,9 @@
 package zk_test
 
 import (
+	"context"
 	"testing"
+	"time"
 
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/zk"
@@ -44,5 +46,27 @@ func TestAProtectedCreateThatKillsEveryConnectionGivesUp(t *testing.T) {
 		}
 		p.expectNothing()
 		w.fails(next(w, done), zk.ErrConnectionLost, zk.Unknown)
+	})
+}
+
+func TestAnAbandonedNodeIsRemovedDespitePassingRefusals(t *testing.T) {
+	script(t, func(w *world) {
+		c, p := w.connected()
+		ctx, cancel := context.WithCancel(w.ctx)
+		done := background(func() error { _, _, err := c.Create(ctx, "/a", nil, zk.Ephemeral(), zk.ProtectedBy("me")); return err })
+		create := p.expect(wire.OpCreate2)
+		cancel()
+		w.fails(next(w, done), context.Canceled, zk.Unknown)
+		create.ok()
+		for _, code := range []wire.Code{wire.Throttled, wire.NotReadOnly, wire.SessionMoved, wire.OK} {
+			p.expect(wire.OpSync).ok()
+			p.expect(wire.OpGetChildren2).answer(1, wire.Reply{Names: []string{"_c_me-a"}})
+			p.expect(wire.OpExists).ok()
+			if p.expect(wire.OpDelete).refuse(code); code == wire.SessionMoved {
+				p = w.accept().grant(1)
+			}
+		}
+		time.Sleep(timeout)
+		p.expectNothing()
 	})
 }

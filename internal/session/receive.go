@@ -118,8 +118,8 @@ func Disconnects(code wire.Code) bool {
 	return false
 }
 
-// Denies reports whether code, as the answer to a credential or a SASL token,
-// means that another connection would fare no better.
+// Denies reports whether code judges the request itself, so that sending it
+// later or on another connection would fare no better.
 func Denies(code wire.Code) bool {
 	return code != wire.OK && code != wire.Throttled && !Disconnects(code)
 }
