@@ -160,6 +160,9 @@ func (t *Transport) introduce(c net.Conn, server uint64, why purpose) (Hello, er
 	if err != nil {
 		return Hello{}, err
 	}
+	if reply.Refusal == errNoCluster.Error() {
+		return Hello{}, errNoCluster
+	}
 	if reply.Refusal != "" {
 		return Hello{}, fmt.Errorf("it refused: %q", reply.Refusal)
 	}

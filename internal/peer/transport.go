@@ -169,11 +169,13 @@ func (t *Transport) Reach(server uint64) (node uint64) {
 // complainOfDial keeps a peer that was merely down from hiding, for a minute,
 // that it now has the wrong certificate or cluster.
 func (t *Transport) complainOfDial(server uint64, err error) {
-	what := "cannot reach a peer"
-	if errors.Is(err, errGreeting) {
-		what = "cannot talk to a peer"
+	switch {
+	case errors.Is(err, errNoCluster): // it is about to join, or logs why it cannot
+	case errors.Is(err, errGreeting):
+		t.complain("cannot talk to a peer", t.name(server), err)
+	default:
+		t.complain("cannot reach a peer", t.name(server), err)
 	}
-	t.complain(what, t.name(server), err)
 }
 
 // complain logs each kind of trouble with each peer at most once a minute.

@@ -50,7 +50,7 @@ func TestOnlyProbesPassBetweenClusters(t *testing.T) {
 			wantError(t, b.knock(t, 1), "is in cluster")
 			a.Send(2, []byte("x"))
 			b.Send(1, []byte("x"))
-			if time.Sleep(n.timeout); len(a.messages)+len(b.messages) > 0 || !strings.Contains(a.logged(), refusal) {
+			if time.Sleep(n.timeout); len(a.messages)+len(b.messages) > 0 || !strings.Contains(a.logged(), "is in cluster") {
 				t.Errorf("a message passed, or the refusal is not in the log:\n%s", a.logged())
 			}
 		})

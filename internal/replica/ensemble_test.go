@@ -63,6 +63,35 @@ func TestFailover(t *testing.T) {
 	}
 }
 
+func TestLeaderThatIsHeardAgainIsNoElection(t *testing.T) {
+	inGroup(t, nil, func(t *testing.T, g *group, leader uint64) {
+		n := g.nodes[g.other(leader)]
+		before := n.Status()
+		g.cut(func(_, to uint64) bool { return to == n.cfg.ID })
+		g.until("the loss", func() bool { return n.Status().Role == Looking })
+		time.Sleep(5 * time.Second)
+		g.setFaults(nil)
+		g.settle(1, 2, 3)
+		if s := n.Status(); s.Term != before.Term || s.Elections != before.Elections {
+			t.Errorf("before: %+v; after: %+v", before, s)
+		}
+	})
+}
+
+func TestElectionTimeoutSuitsSlowLinks(t *testing.T) {
+	const roundTrip = time.Second
+	inGroup(t, func(cfg *Config, _ *toy) { cfg.ElectionTimeout = 10 * roundTrip }, func(t *testing.T, g *group, leader uint64) {
+		term := g.nodes[leader].Status().Term
+		g.delay(roundTrip / 2)
+		time.Sleep(time.Minute)
+		g.kill(leader, 0)
+		n := g.nodes[g.other(leader)]
+		if g.write(n.cfg.ID, 1); n.Status().Term != term+1 {
+			t.Errorf("the term went from %d to %d, want one election", term, n.Status().Term)
+		}
+	})
+}
+
 func TestSlowDisksAndRestoresCauseNoElection(t *testing.T) {
 	tune := func(cfg *Config, m *toy) { cfg.SnapshotEntries, m.restoreTime = 5, 5*time.Second }
 	inGroup(t, tune, func(t *testing.T, g *group, leader uint64) {

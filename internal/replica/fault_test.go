@@ -4,6 +4,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -181,6 +182,11 @@ func (s *storm) heal() {
 	for _, id := range s.all {
 		s.disks[id].PowerLossAfter(0, 0)
 		s.disks[id].SlowSyncs(0)
+		// A member that waits for its first snapshot writes no log, so it would
+		// outlive its disk, as no process does when the power fails.
+		if n := s.nodes[id]; n != nil && n.store.WriteSnapshot(0, func(io.Writer) error { return nil }) != nil {
+			s.kill(id, 0)
+		}
 	}
 	s.until("every member to be back", func() bool {
 		back := true
@@ -198,7 +204,7 @@ func (s *storm) heal() {
 				n.Propose(encode(command{Members: members(s.all...)}))
 				time.Sleep(time.Second)
 			}
-			n.propose(1) // follows any such change, and finds a dead disk
+			n.propose(1) // follows any such change
 			st := n.Status()
 			back = back && st.Settled && !st.Removed && len(voterIDs(st.Members)) == len(s.all)
 		}

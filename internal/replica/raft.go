@@ -89,10 +89,17 @@ func (r *Replica) dispatch(m *pb.Message) {
 
 // follow starts over whatever was entrusted to the previous leader.
 func (r *Replica) follow(view leadership) {
+	if server, known := r.serverOf(r.view.leader); known && view == (leadership{term: r.view.term}) {
+		r.log.Warn("lost the leader", "leader", server, "term", view.term)
+	}
 	r.view = view
 	r.reconfiguring = false
 	r.clock.leaderChanged(view)
-	if server, known := r.serverOf(view.leader); known {
+	switch server, known := r.serverOf(view.leader); {
+	case known && view.term == r.electedIn:
+		r.log.Info("the leader is heard again", "leader", server, "term", view.term)
+	case known:
+		r.electedIn = view.term
 		r.counters.Elections++
 		r.log.Info("leader elected", "leader", server, "term", view.term)
 	}

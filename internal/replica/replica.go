@@ -75,6 +75,8 @@ type Replica struct {
 	digests  digests
 	counters Counters
 	problem  string
+	// electedIn is the last term whose leader became known.
+	electedIn uint64
 	// reconfiguring is set while this leader's membership change is in flight.
 	reconfiguring bool
 	lastChange    uint64 // the index of the last one applied

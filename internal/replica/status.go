@@ -61,7 +61,7 @@ type FollowerStatus struct {
 type Counters struct {
 	Proposals uint64 // commands proposed here
 	Commits   uint64 // commands applied here, those replayed at Start included
-	Elections uint64 // times a leader became known
+	Elections uint64 // terms whose leader became known
 
 	Snapshots, SnapshotFailures       uint64
 	SnapshotsSent, SnapshotsInstalled uint64

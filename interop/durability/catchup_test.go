@@ -14,12 +14,13 @@ import (
 var nodes = flag.Int("nodes", 1_000_000, "the size of the tree that a follower catches up with")
 
 func TestFollowerCatchesUpWithALargeTreeUnderLoad(t *testing.T) {
-	ensemble := testenv.StartEnsemble(t, testenv.Paddock, 3, testenv.Config("snapSizeLimitInKb=40000"))
+	// Snapshots come as often as the tree's size allows, so the log is soon trimmed.
+	ensemble := testenv.StartEnsemble(t, testenv.Paddock, 3, testenv.Config("snapSizeLimitInKb=256"))
 	leader, behind := ensemble.Leader(t), ensemble.Follower(t)
 	behind.Kill()
 
 	const perMulti = 1000
-	c, data := connect(t, leader.Addr), make([]byte, 100)
+	c, data := connect(t, leader.Addr), make([]byte, 16)
 	for batch := range *nodes / perMulti {
 		parent := fmt.Sprint("/b", batch)
 		ops := []zk.Op{zk.CreateOp(parent, data)}
@@ -40,7 +41,7 @@ func TestFollowerCatchesUpWithALargeTreeUnderLoad(t *testing.T) {
 	if got, err := connect(t, behind.Addr).CountDescendants(t.Context(), "/"); err != nil || got < *nodes {
 		t.Errorf("it has %d nodes, error %v", got, err)
 	}
-	if log := behind.Log(); !strings.Contains(log, "install") {
+	if log := behind.Log(); !strings.Contains(log, "installed a snapshot") {
 		t.Errorf("it installed no snapshot:\n%s", log)
 	}
 }

@@ -1,2 +1,3 @@
-// Package durability kills and freezes real server processes under load.
+// Package durability runs real server processes: killed, frozen and left behind
+// under load, and joined by mutual TLS.
 package durability

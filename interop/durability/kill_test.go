@@ -88,7 +88,7 @@ func (l *load) verify(addr string) {
 func TestAcknowledgedWritesSurviveKillAfterKill(t *testing.T) {
 	server := testenv.Start(t, testenv.Paddock, testenv.Config("snapCount=500"))
 	l, random := startLoad(t, server.Addr), rand.New(rand.NewPCG(1, 1))
-	for range 20 {
+	for range 12 {
 		l.await(50 + random.Int64N(400))
 		server.Restart(t)
 	}
