@@ -4,10 +4,10 @@ package verbs
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"io"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -66,7 +66,7 @@ func (a *App) addCommands(root *cobra.Command) {
 	group("Subtrees", a.tree(), a.find(), a.du(), a.countDescendants(), a.deleteAll(), a.cp(), a.dump(), a.load(),
 		a.setQuota(), a.listQuota(), a.delQuota())
 	group("Watches and locks", a.watch(), a.addWatch(), a.removeWatches(), a.lock())
-	group("Ensemble", a.status(), a.config(), a.reconfig(), a.version())
+	group("Ensemble", a.status(), a.config(), a.reconfig(), a.bench(), a.version())
 	group("Session", append(a.shellCommands(), a.whoAmI(), a.addAuth(), a.getEphemerals())...)
 	root.SetFlagErrorFunc(flagError)
 }
@@ -85,7 +85,7 @@ type verb func(ctx context.Context, args []string) error
 // run makes a command's RunE. It delivers the output even after an error.
 func (a *App) run(body verb) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		err := a.dialer.readEnvironment(a.flags)
+		err := cmp.Or(noEmptyFlags(cmd.Flags()), a.dialer.readEnvironment(a.flags))
 		if err == nil {
 			err = body(cmd.Context(), args)
 		}
@@ -94,6 +94,17 @@ func (a *App) run(body verb) func(*cobra.Command, []string) error {
 		}
 		return err
 	}
+}
+
+// online is run for a body that needs the connection.
+func (a *App) online(body func(ctx context.Context, c *zk.Client) error) func(*cobra.Command, []string) error {
+	return a.run(func(ctx context.Context, _ []string) error {
+		c, err := a.Client(ctx)
+		if err != nil {
+			return err
+		}
+		return body(ctx, c)
+	})
 }
 
 // A nodeVerb is the body of a command whose first argument is a path.
@@ -120,43 +131,7 @@ func (a *App) onNode(cmd *cobra.Command, body nodeVerb) *cobra.Command {
 	return cmd
 }
 
-// arguments accepts from least to most arguments.
-func arguments(least, most int) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		switch {
-		case len(args) < least:
-			return usagef("too few arguments; usage: %s", cmd.Use)
-		case len(args) > most:
-			return usagef("too many arguments; usage: %s", cmd.Use)
-		}
-		return nil
-	}
-}
-
-// exclusive accepts what check does, if at most one of the flags is given.
-func exclusive(check cobra.PositionalArgs, flags ...string) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		given := slices.DeleteFunc(slices.Clone(flags), func(name string) bool { return !cmd.Flags().Changed(name) })
-		if len(given) > 1 {
-			return usagef("--%s and --%s do not go together", given[0], given[1])
-		}
-		return check(cmd, args)
-	}
-}
-
-// Respell returns args with zkCli's long flags, which have one dash, given two.
-func Respell(args []string) []string {
-	long := []string{"-server", "-timeout", "-client-configuration", "-file", "-members", "-add", "-remove"}
-	args = slices.Clone(args)
-	for i, arg := range args {
-		if arg == "--" {
-			break
-		}
-		if slices.Contains(long, arg) {
-			args[i] = "-" + arg
-		}
-	}
-	return args
-}
+// interactive reports whether the commands are being typed in the shell.
+func (a *App) interactive() bool { return a.shell != nil && a.shell.editor != nil }
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
