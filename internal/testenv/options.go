@@ -18,6 +18,7 @@ type Option func(testing.TB, *Server)
 type settings struct {
 	lines      []string
 	properties map[string]string
+	jvmFlags   []string
 }
 
 // Config adds lines to zoo.cfg. A later line overrides an earlier one.
@@ -28,6 +29,11 @@ func Config(lines ...string) Option {
 // Property sets a system property, as -Dkey=value does.
 func Property(key, value string) Option {
 	return func(_ testing.TB, s *Server) { s.settings.properties[key] = value }
+}
+
+// JVM adds flags for Apache's JVM, after the usual ones. Paddock ignores them.
+func JVM(flags ...string) Option {
+	return func(_ testing.TB, s *Server) { s.settings.jvmFlags = append(s.settings.jvmFlags, flags...) }
 }
 
 func combine(options ...Option) Option {

@@ -118,7 +118,7 @@ func (s *Server) Launch(t testing.TB) {
 	}
 	var program Program
 	if s.Kind == Apache {
-		program = jvm(t, apacheJars(t), "org.apache.zookeeper.server.quorum.QuorumPeerMain", properties)
+		program = jvm(t, apacheJars(t), "org.apache.zookeeper.server.quorum.QuorumPeerMain", slices.Concat(s.settings.jvmFlags, properties))
 	} else {
 		program.Args = append([]string{PaddockBinary(t), "serve"}, properties...)
 	}

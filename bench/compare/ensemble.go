@@ -1,0 +1,136 @@
+package main
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/loadgen"
+	"github.com/paddock-zk/paddock/internal/testenv"
+)
+
+// A trio is an ensemble of three.
+type trio struct {
+	all       []*testenv.Server
+	leader    *testenv.Server
+	followers []*testenv.Server
+}
+
+// ensembles is the trials of three members. The peer in those of failure is
+// Apache as it comes, since the setups differ only in how they serve clients.
+func (r *run) ensembles(owner *scope) []trial {
+	started := shared(func(s setup) []*testenv.Server {
+		members := testenv.NewEnsemble(owner, s.kind(), 3, r.settings(s)...).Servers
+		r.servers = append(r.servers, members...)
+		r.warm(r.gather(owner, members).all...)
+		return members
+	})
+	ready := func(s setup) trio {
+		t := r.gather(owner, started(s))
+		r.settle()
+		return t
+	}
+	upset := func(name, title string, pause goal, event func(trio) tally) trial {
+		return trial{
+			name: "failover-" + name,
+			rows: []row{
+				{title + ": longest pause in writes", milliseconds, pause},
+				{title + ": other members' clients disconnected", number, goal{atMost, 0}},
+				{title + ": their writes that failed", number, goal{atMost, 0}},
+				{title + ": writes doubled or lost", number, goal{atMost, 0}},
+				{title + ": sessions lost", number, goal{atMost, 0}},
+			},
+			entrants: among(func(s setup, _ time.Duration) []float64 {
+				t := event(ready(s))
+				return []float64{inMilliseconds(t.pause), float64(t.disconnects), float64(t.failed), float64(t.miscounted), float64(t.sessionsLost)}
+			}, paddock, nio),
+		}
+	}
+	return []trial{
+		{
+			name: "ensemble-set-64x32", rehearse: true,
+			rows: []row{{"set 64x32, three members", perSecond, goal{timesBetter, 3}}},
+			entrants: among(func(s setup, length time.Duration) []float64 {
+				return []float64{r.load(loadOf(loadgen.Set, 64, 32, length), ready(s).all...).PerSecond()}
+			}, paddock, nio, netty),
+		},
+		{
+			name: "failover-saturated",
+			rows: []row{{"Elections while every core is saturated", number, goal{atMost, 0}}},
+			entrants: among(func(s setup, length time.Duration) []float64 {
+				return []float64{float64(r.saturate(owner, ready(s), 3*length))}
+			}, paddock, nio),
+		},
+		upset("killed", "Leader killed", goal{atMost, 400}, func(t trio) tally {
+			return r.writeThrough(addresses(t.followers), func(w *writers) { t.leader.Kill(); w.awaitProgress() })
+		}),
+		upset("frozen", "Leader frozen", goal{atMost, 1500}, func(t trio) tally {
+			defer t.leader.Thaw(owner)
+			return r.writeThrough(addresses(t.followers), func(w *writers) { t.leader.Freeze(owner); w.awaitProgress() })
+		}),
+		upset("rolling", "Rolling restart", goal{}, func(t trio) tally {
+			return r.writeThrough(addresses(t.all), func(w *writers) {
+				for _, s := range slices.Concat(t.followers, []*testenv.Server{t.leader}) {
+					w.excused.Store(&s.Addr)
+					s.Stop(owner)
+					r.gather(owner, t.all)
+					w.awaitProgress()
+				}
+			})
+		}),
+	}
+}
+
+// gather starts the members that are stopped, and waits for one to lead and the rest to follow.
+func (r *run) gather(owner *scope, members []*testenv.Server) (t trio) {
+	for _, s := range members {
+		if !s.Running() {
+			s.Launch(owner)
+		}
+	}
+	r.await("a leader and two followers", patience, func() bool {
+		t = trio{all: members}
+		for _, s := range members {
+			if !s.Running() {
+				check(fmt.Errorf("member %d has ended:\n%s", s.ID, s.Log()))
+			}
+			switch s.Mode() {
+			case "leader":
+				t.leader = s
+			case "follower":
+				t.followers = append(t.followers, s)
+			}
+		}
+		return t.leader != nil && len(t.followers) == len(members)-1
+	})
+	return t
+}
+
+// term returns a number that each election raises.
+func (t trio) term() int64 {
+	if t.leader.Kind == testenv.Apache {
+		return must(strconv.ParseInt(field(must(t.leader.Word("srvr")), "Zxid"), 0, 64)) >> 32
+	}
+	return must(strconv.ParseInt(field(must(t.leader.Word("mntr")), "zk_paddock_term"), 10, 64))
+}
+
+// saturate writes at full speed while two other processes fight for each core,
+// and returns how many elections that caused.
+func (r *run) saturate(owner *scope, t trio, length time.Duration) int64 {
+	before := t.term()
+	err := attempt(func() {
+		rivals := new(scope)
+		defer rivals.close()
+		for range 2 * runtime.NumCPU() {
+			testenv.Program{Args: []string{"sh", "-c", "while :; do :; done"}}.Start(rivals)
+		}
+		r.load(loadOf(loadgen.Set, 64, 32, length), t.all...)
+	})
+	elections := r.gather(owner, t.all).term() - before
+	if elections == 0 { // one may break the load's connections, and is then the finding
+		check(err)
+	}
+	return elections
+}

@@ -1,0 +1,171 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/loadgen"
+	"github.com/paddock-zk/paddock/internal/testenv"
+)
+
+// treeRoot is as long as the root of "paddock bench", since paths take memory.
+const treeRoot = "/paddock-bench-00000000"
+
+// A filled is a server that was given a large tree.
+type filled struct {
+	*testenv.Server
+	nodes  int
+	memory float64 // resident, as the last node was made
+}
+
+func (r *run) fill(owner *scope, s setup, nodes int) filled {
+	server := revive(owner, r.newServer(owner, s))
+	c := r.connect(server)
+	defer c.Close()
+	_, _, err := c.Create(r.ctx, treeRoot, nil)
+	check(err)
+	check(loadgen.Fill(r.ctx, targetOf(server), treeRoot, nodes, nodeSize))
+	return filled{server, nodes, resident(server)}
+}
+
+// restart kills the server, and returns the time until it serves the tree's
+// last node again and its memory then.
+func (r *run) restart(owner *scope, f filled) []float64 {
+	r.settle()
+	f.Kill()
+	took := r.timeLaunch(owner, f.Server, fmt.Sprintf("%s/%d/%d", treeRoot, (f.nodes-1)/1000, (f.nodes-1)%1000))
+	r.settle()
+	return []float64{inMilliseconds(took), resident(f.Server)}
+}
+
+// largeTree is the trials on a large tree. Apache is filled once, and its other
+// setups start from a copy of the files.
+func (r *run) largeTree(owner *scope) []trial {
+	var tree func(setup) filled
+	tree = shared(func(s setup) filled {
+		if s == paddock || s == frugal {
+			return r.fill(owner, s, r.nodes)
+		}
+		source, server := tree(frugal), r.newServer(owner, s)
+		r.settle()
+		source.Kill()
+		check(os.CopyFS(server.DataDir, os.DirFS(source.DataDir)))
+		return filled{Server: server, nodes: r.nodes}
+	})
+	warmed := shared(func(s setup) *testenv.Server {
+		server := revive(owner, tree(s).Server)
+		if s != paddock {
+			r.readRandomly(server, r.warmUp/2)
+		}
+		return server
+	})
+	size := grouped(r.nodes) + " nodes"
+	return []trial{{
+		name: "large-memory", once: true,
+		rows:     []row{{size + ", resident after loading", mebibytes, goal{atMost, 400}}},
+		entrants: among(func(s setup, _ time.Duration) []float64 { return []float64{tree(s).memory} }, paddock, frugal),
+	}, {
+		name: "large-restart",
+		rows: []row{
+			{size + ", restart after SIGKILL", milliseconds, goal{timesBetter, 4}},
+			{size + ", resident after the restart", mebibytes, goal{atMost, 400}},
+		},
+		entrants: among(func(s setup, _ time.Duration) []float64 { return r.restart(owner, tree(s)) }, paddock, frugal, netty),
+	}, {
+		name: "large-random", rehearse: true,
+		rows: []row{{size + ", random get 64x32", perSecond, goal{}}},
+		entrants: among(func(s setup, length time.Duration) []float64 {
+			return []float64{r.readRandomly(revive(owner, warmed(s)), length).PerSecond()}
+		}, paddock, nio, netty),
+	}, {
+		name: "large-snapshot",
+		rows: []row{{size + ", worst set 16x16 during a snapshot", milliseconds, goal{atMost, 50}}},
+		entrants: among(func(s setup, _ time.Duration) []float64 {
+			return []float64{inMilliseconds(r.writeThroughSnapshot(revive(owner, warmed(s))).Max)}
+		}, paddock, nio),
+	}}
+}
+
+func (r *run) readRandomly(s *testenv.Server, length time.Duration) loadgen.Result {
+	l := loadOf(loadgen.Random, 64, 32, length)
+	l.Nodes = r.nodes
+	r.settle()
+	return must(loadgen.Measure(r.ctx, targetOf(s), treeRoot, l))
+}
+
+// writeThroughSnapshot writes until the server has begun a snapshot of its own
+// accord and finished it. The result covers the writes before that too.
+func (r *run) writeThroughSnapshot(s *testenv.Server) loadgen.Result {
+	r.settle()
+	c := r.connect(s)
+	defer c.Close()
+	// Paddock renames a finished snapshot into place. Apache writes in place,
+	// one at a time, so one has finished when the next appears.
+	pattern, wanted := "paddock/snapshot-*", 1
+	if s.Kind == testenv.Apache {
+		pattern, wanted = "version-2/snapshot.*", 2
+	}
+	snapshots := func() []string {
+		names, _ := filepath.Glob(filepath.Join(s.DataDir, pattern))
+		return slices.DeleteFunc(names, func(name string) bool { return filepath.Ext(name) == ".tmp" })
+	}
+	old := snapshots()
+	taken := func() bool {
+		return len(slices.DeleteFunc(snapshots(), func(name string) bool { return slices.Contains(old, name) })) >= wanted
+	}
+
+	ctx, stop := context.WithCancel(r.ctx)
+	watched := make(chan struct{})
+	go func() {
+		defer close(watched)
+		for ctx.Err() == nil && !taken() {
+			time.Sleep(50 * time.Millisecond)
+		}
+		time.Sleep(200 * time.Millisecond) // trimming the log is part of the cost
+		stop()
+	}()
+	result, err := loadgen.Run(ctx, c, targetOf(s), loadOf(loadgen.Set, 16, 16, patience))
+	stop()
+	<-watched
+	if !errors.Is(err, context.Canceled) {
+		check(err)
+	}
+	if !taken() || result.Operations == 0 {
+		check(fmt.Errorf("no snapshot was taken during %d writes", result.Operations))
+	}
+	return result
+}
+
+// tenfold is the trial of how Paddock's costs grow with its tree.
+func (r *run) tenfold(owner *scope) []trial {
+	size, growth := grouped(10*r.nodes)+" nodes", ", as a multiple of that with "+grouped(r.nodes)
+	trees := shared(func(s setup) [2]filled { return [2]filled{r.fill(owner, s, r.nodes), r.fill(owner, s, 10*r.nodes)} })
+	return []trial{{
+		name: "tenfold-memory", long: true, once: true,
+		rows: []row{
+			{size + ", resident after loading", mebibytes, goal{}},
+			{"The same" + growth, number, goal{atMost, 10}},
+		},
+		entrants: among(func(s setup, _ time.Duration) []float64 {
+			small, large := trees(s)[0], trees(s)[1]
+			return []float64{large.memory, large.memory / small.memory}
+		}, paddock),
+	}, {
+		name: "tenfold-restart", long: true,
+		rows: []row{
+			{size + ", restart after SIGKILL", milliseconds, goal{}},
+			{"The same" + growth, number, goal{atMost, 10}},
+			{size + ", resident after the restart", mebibytes, goal{}},
+			{"The same" + growth, number, goal{atMost, 10}},
+		},
+		entrants: among(func(s setup, _ time.Duration) []float64 {
+			small, large := r.restart(owner, trees(s)[0]), r.restart(owner, trees(s)[1])
+			return []float64{large[0], large[0] / small[0], large[1], large[1] / small[1]}
+		}, paddock),
+	}}
+}

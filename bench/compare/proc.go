@@ -1,0 +1,86 @@
+package main
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/testenv"
+)
+
+// field returns what follows key, on the first line of text that starts with it.
+func field(text, key string) string {
+	for l := range strings.Lines(text) {
+		if rest, ok := strings.CutPrefix(l, key); ok {
+			return strings.Trim(rest, ": \t\n")
+		}
+	}
+	return ""
+}
+
+// readProc returns "" for a file that cannot be read, as when its process has gone.
+func readProc(format string, args ...any) string {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/"+format, args...))
+	return string(text)
+}
+
+func kibibytes(text, key string) (float64, error) {
+	return strconv.ParseFloat(strings.TrimSuffix(field(text, key), " kB"), 64)
+}
+
+// resident returns the server's resident memory, in MiB.
+func resident(s *testenv.Server) float64 {
+	return must(kibibytes(readProc("%d/status", s.PID()), "VmRSS")) / 1024
+}
+
+// diskUse returns the size of the server's files, in MiB. Any may vanish meanwhile.
+func diskUse(s *testenv.Server) (total float64) {
+	_ = filepath.WalkDir(s.DataDir, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			if info, err := entry.Info(); err == nil {
+				total += float64(info.Size()) / (1 << 20)
+			}
+		}
+		return nil
+	})
+	return total
+}
+
+// busyTicks returns the processor time of the running servers, in hundredths of a second.
+func (r *run) busyTicks() (total int) {
+	const utime, stime = 11, 12 // among the fields that follow the process's name
+	for _, s := range r.servers {
+		if !s.Running() {
+			continue
+		}
+		_, rest, _ := strings.Cut(readProc("%d/stat", s.PID()), ") ")
+		if fields := strings.Fields(rest); len(fields) > stime {
+			user, _ := strconv.Atoi(fields[utime])
+			system, _ := strconv.Atoi(fields[stime])
+			total += user + system
+		}
+	}
+	return total
+}
+
+// settle waits for the servers to fall quiet, so that one's compiling, snapshot
+// or compaction is not charged to the next. It gives up after ten seconds.
+func (r *run) settle() {
+	for range 100 {
+		before := r.busyTicks()
+		if r.sleep(100 * time.Millisecond); r.busyTicks()-before <= 1 {
+			return
+		}
+	}
+}
+
+func machine() string {
+	memory, _ := kibibytes(readProc("meminfo"), "MemTotal")
+	return fmt.Sprintf("%d cores of %s, %.0f GiB, Linux %s, %s", runtime.NumCPU(), field(readProc("cpuinfo"), "model name"),
+		memory/(1<<20), strings.TrimSpace(readProc("sys/kernel/osrelease")), runtime.Version())
+}

@@ -1,0 +1,136 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/loadgen"
+	"github.com/paddock-zk/paddock/internal/testenv"
+	"github.com/paddock-zk/paddock/zk"
+)
+
+// A setup is a server, and how it is run.
+type setup string
+
+const (
+	paddock setup = "Paddock"
+	nio     setup = "Apache NIO"        // its defaults, with the G1 collector
+	netty   setup = "Apache Netty"      // with ParallelGC, which is often far faster
+	frugal  setup = "Apache small heap" // the least heap that holds the large tree with ease
+)
+
+const (
+	nodeSize = 100
+	// patience bounds every wait for a server.
+	patience = 3 * time.Minute
+)
+
+func isPeer(name string) bool { return !strings.HasPrefix(name, string(paddock)) }
+
+func (s setup) kind() testenv.Kind {
+	if s == paddock {
+		return testenv.Paddock
+	}
+	return testenv.Apache
+}
+
+// fullSpeed undoes testenv's flags, which favour a quick start.
+func fullSpeed(flags ...string) []string {
+	return append([]string{
+		"-XX:TieredStopAtLevel=4", "-XX:-UseSerialGC", "-Xmx3g", "-XX:+ExitOnOutOfMemoryError",
+		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+	}, flags...)
+}
+
+// settings has the times of Apache's sample configuration. Both servers sync every write.
+func (r *run) settings(s setup) []testenv.Option {
+	const useNetty = "-Dzookeeper.serverCnxnFactory=org.apache.zookeeper.server.NettyServerCnxnFactory"
+	flags := map[setup][]string{
+		nio:    {"-XX:+UseG1GC"},
+		netty:  {"-XX:+UseParallelGC", useNetty},
+		frugal: {"-XX:+UseSerialGC", useNetty, "-Xmn96m", fmt.Sprintf("-Xmx%dm", 128+r.nodes/1900)},
+	}
+	return []testenv.Option{
+		testenv.JVM(fullSpeed(flags[s]...)...),
+		testenv.Config("tickTime=2000", "initLimit=10", "syncLimit=5", "preAllocSize=65536"),
+		// The default, unless the large tree is too small to wait for that.
+		testenv.Config(fmt.Sprint("snapCount=", min(100_000, max(r.nodes, 1000)))),
+	}
+}
+
+// newServer prepares a standalone server.
+func (r *run) newServer(owner *scope, s setup) *testenv.Server {
+	server := testenv.New(owner, s.kind(), r.settings(s)...)
+	r.servers = append(r.servers, server)
+	return server
+}
+
+// shared returns a function that starts each setup's servers when they are first
+// wanted. If that fails, every later call fails in the same way.
+func shared[T any](start func(setup) T) func(setup) T {
+	started := map[setup]func() T{}
+	return func(s setup) T {
+		if started[s] == nil {
+			started[s] = sync.OnceValue(func() T { return start(s) })
+		}
+		return started[s]()
+	}
+}
+
+// among makes an entrant of each setup.
+func among(round func(s setup, length time.Duration) []float64, setups ...setup) (entrants []entrant) {
+	for _, s := range setups {
+		entrants = append(entrants, entrant{string(s), func(length time.Duration) []float64 { return round(s, length) }})
+	}
+	return entrants
+}
+
+func addresses(servers []*testenv.Server) (hosts []string) {
+	for _, s := range servers {
+		hosts = append(hosts, s.Addr)
+	}
+	return hosts
+}
+
+func targetOf(servers ...*testenv.Server) loadgen.Target {
+	return loadgen.Target{Hosts: addresses(servers), Timeout: time.Minute}
+}
+
+func (r *run) connect(servers ...*testenv.Server) *zk.Client {
+	ctx, cancel := context.WithTimeout(r.ctx, patience)
+	defer cancel()
+	return must(zk.Connect(ctx, strings.Join(addresses(servers), ",")))
+}
+
+func loadOf(w loadgen.Workload, connections, depth int, length time.Duration) loadgen.Load {
+	return loadgen.Load{Workload: w, Connections: connections, Depth: depth, Size: nodeSize, Duration: length}
+}
+
+// load runs l at once, and leaves no node behind.
+func (r *run) load(l loadgen.Load, servers ...*testenv.Server) loadgen.Result {
+	c := r.connect(servers...)
+	defer c.Close()
+	return must(loadgen.Run(r.ctx, c, targetOf(servers...), l))
+}
+
+// warm has the JVMs compile their busy paths.
+func (r *run) warm(servers ...*testenv.Server) {
+	if servers[0].Kind == testenv.Apache {
+		length := r.warmUp * time.Duration(1+len(servers)) / 4
+		r.load(loadOf(loadgen.Set, 64, 32, length), servers...)
+		r.load(loadOf(loadgen.Mixed, 64, 32, length), servers...)
+	}
+}
+
+// revive starts a shared server again if an earlier trial lost it.
+func revive(owner *scope, s *testenv.Server) *testenv.Server {
+	if !s.Running() {
+		s.Start(owner)
+	}
+	return s
+}
+
+func inMilliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }

@@ -1,0 +1,50 @@
+package main
+
+import (
+	"encoding/xml"
+	"strings"
+	"testing"
+)
+
+func figures(name string, values ...float64) series { return series{name: name, values: values} }
+
+func TestLines(t *testing.T) {
+	rate, pause := row{"get", perSecond, goal{timesBetter, 4}}, row{"pause", milliseconds, goal{atMost, 400}}
+	for want, l := range map[string]line{
+		"| get | 1.23M/s (900k to 1.3M) | 200k/s, b | 6.1x | 4x | met |": {rate, []series{figures("P", 1.3e6, 9e5, 1_234_000), figures("a", 1e5), figures("b", 2e5)}},
+		"| get | 400/s | 100/s, a | 3.9x | 4x | missed |":                {rate, []series{figures("P", 399.9), figures("a", 100)}},
+		"| get | 500/s | failed, b |  | 4x |  |":                         {rate, []series{figures("P", 500), figures("a", 100), {name: "b", failed: true}}},
+		"| get | failed | 100/s, a |  | 4x | failed |":                   {rate, []series{{failed: true}, figures("a", 100)}},
+		"| get | 15/s (10 to 20) |  |  | 4x |  |":                        {rate, []series{figures("P", 10, 20)}},
+		"| pause | 100 ms (50 to 401) | 450 ms, a | 4.5x | at most 400 ms | missed |": {
+			pause, []series{figures("P", 100, 401, 50), figures("a", 450), figures("b", 900)},
+		},
+		"| lost | 0 | 2, a |  | none | met |":           {row{"lost", number, goal{atMost, 0}}, []series{figures("P", 0), figures("a", 2)}},
+		"| level | 0.8 |  |  | at least 0.9 | missed |": {row{"level", number, goal{atLeast, 0.9}}, []series{figures("P", 0.8)}},
+	} {
+		if got := l.String(); got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+}
+
+func TestChartHasABarForEachRatio(t *testing.T) {
+	svg := drawChart([]line{
+		{row{"a < b", perSecond, goal{timesBetter, 2}}, []series{figures("P", 400), figures("a", 100)}},
+		{row{"loss", milliseconds, goal{timesBetter, 1}}, []series{figures("P", 200), figures("a", 100)}},
+		{row{"alone", perSecond, goal{}}, []series{figures("P", 1)}},
+	})
+	var chart struct {
+		Rects []struct {
+			X     float64 `xml:"x,attr"`
+			Width string  `xml:"width,attr"`
+		} `xml:"rect"`
+	}
+	if err := xml.Unmarshal([]byte(svg), &chart); err != nil || len(chart.Rects) != 3 || strings.Contains(svg, "%!") {
+		t.Fatalf("%v in\n%s", err, svg)
+	}
+	// The axis runs from a half to four: three doublings.
+	if win, loss := chart.Rects[1], chart.Rects[2]; win.Width != "286.7" || loss.Width != "143.3" || loss.X != plotLeft {
+		t.Errorf("the bars are %+v and %+v", win, loss)
+	}
+}
