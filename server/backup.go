@@ -41,6 +41,11 @@ func BackupStopped(ctx context.Context, cfg Config, w io.Writer) (Position, erro
 	if err := cfg.needFolders(); err != nil {
 		return Position{}, err
 	}
+	// Opening the log writes files, which the server could then not read.
+	dir := filepath.Join(cfg.DataDir, ownFolder)
+	if uid, other := otherOwner(dir); other {
+		return Position{}, fmt.Errorf("%s belongs to user %d: take the backup as that user", dir, uid)
+	}
 	s, end, err := backup.Salvage(ctx, cfg.replica())
 	if err != nil {
 		return Position{}, err
@@ -69,6 +74,10 @@ func Restore(ctx context.Context, cfg Config, r io.Reader, after int64) (zxid in
 	}
 	if err := backup.Renew(s, after); err != nil {
 		return 0, err
+	}
+	if uid, other := otherOwner(cfg.DataDir); other {
+		cfg.Logger.Warn("the data folder is another user's; if the server runs as that user, chown the restored folder",
+			"folder", filepath.Dir(cfg.seedPath()), "uid", uid)
 	}
 	return s.Zxid(), saveSeed(ctx, cfg.seedPath(), s.Snapshot())
 }

@@ -239,6 +239,13 @@ func TestLoadWarns(t *testing.T) {
 	}
 }
 
+// Many guides recommend this key, and Apache has never read it.
+func TestLoadWarnsOfAKeyThatOnlySeemsToProtect(t *testing.T) {
+	if _, warnings, err := loadText(t, leastConfig+"requireClientAuthScheme=sasl"); err != nil || !strings.Contains(warnings, "need not authenticate") {
+		t.Errorf("error %v, warnings %q", err, warnings)
+	}
+}
+
 func TestLoadPassesOverWhatOnlyApacheNeeds(t *testing.T) {
 	got := loadClean(t, leastConfig+`initLimit=10
 syncLimit=5
@@ -275,6 +282,11 @@ func TestLoadReadsTheDynamicFile(t *testing.T) {
 	if e := loadClean(t, dataDirLine(t, "1")+"dynamicConfigFile="+dynamic).Ensemble; len(e.Members) != 3 || e.MembersFile != dynamic {
 		t.Errorf("got %+v", e)
 	}
+	// Every member would otherwise stand alone, each with its own copy of the data.
+	empty := filepath.ToSlash(testenv.WriteFile(t, "dynamic", ""))
+	if _, _, err := loadText(t, leastConfig+"dynamicConfigFile="+empty); err == nil || !strings.Contains(err.Error(), "no server line") {
+		t.Errorf("an empty file gave %v", err)
+	}
 	stray := filepath.ToSlash(testenv.WriteFile(t, "dynamic", serverLines+"tickTime=1"))
 	if _, _, err := loadText(t, dataDirLine(t, "1")+"dynamicConfigFile="+stray); err == nil || !strings.Contains(err.Error(), "only server lines") {
 		t.Errorf("got %v", err)
@@ -303,6 +315,38 @@ func TestLoadSetsUpTLSAndKerberos(t *testing.T) {
 		c.Auth.Kerberos != (server.Kerberos{Keytab: keyFile, Principal: "zookeeper/a@R", Rules: "DEFAULT", RemoveHost: true}) {
 		t.Errorf("got %+v", c)
 	}
+}
+
+func TestLoadedCertificatesChangeWithoutARestart(t *testing.T) {
+	ca := testenv.NewCA(t)
+	store := ca.Issue(t, "old", "127.0.0.1").File
+	stores := fmt.Sprintf("\nssl.keyStore.location=%s\nssl.trustStore.location=%s", filepath.ToSlash(store), filepath.ToSlash(ca.File))
+	cfg := loadClean(t, dataDirLine(t, "")+"secureClientPort=1\nadmin.serverPort=2\nadmin.forceHttps=true"+
+		stores+strings.ReplaceAll(stores, "\nssl.", "\nssl.quorum."))
+	cfg.TLS.Listen, cfg.Monitoring.AdminListen = "127.0.0.1:0", "127.0.0.1:0"
+	srv, err := server.Start(t.Context(), cfg)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer srv.Close()
+	dialer := tls.Dialer{Config: ca.ClientConfig(t, "client")}
+	await := func(name string) {
+		for _, addr := range []string{srv.TLSAddr(), srv.AdminAddr()} {
+			testenv.Eventually(t, "the certificate "+name+" on "+addr, func() bool {
+				conn, err := dialer.DialContext(t.Context(), "tcp", addr)
+				if err != nil {
+					t.Fatal(err)
+				}
+				defer conn.Close()
+				return conn.(*tls.Conn).ConnectionState().PeerCertificates[0].Subject.CommonName == name
+			})
+		}
+	}
+	await("old")
+	if err := os.Rename(ca.Issue(t, "renewed", "127.0.0.1").File, store); err != nil {
+		t.Fatal(err)
+	}
+	await("renewed")
 }
 
 func TestLoadNoticesAFolderThatApacheMisnamed(t *testing.T) {

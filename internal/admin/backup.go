@@ -22,7 +22,7 @@ import (
 func (m *Monitor) serveBackup(w http.ResponseWriter, r *http.Request) {
 	log := m.cfg.Logger.With("client", r.RemoteAddr)
 	refuse := func(status int, why string) {
-		log.Info("backup refused", "reason", why)
+		log.Warn("backup refused", "reason", why)
 		reply(w, status, "snapshot", object{"error": why})
 	}
 	if m.cfg.Backups == nil {

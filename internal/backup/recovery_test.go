@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
@@ -188,6 +189,22 @@ func TestBackupStoppedNeedsAStoppedServer(t *testing.T) {
 	expectError(t, err, "in use")
 	_, err = server.BackupStopped(t.Context(), server.Config{InMemory: true}, io.Discard)
 	expectError(t, err, "no data folder")
+}
+
+func TestAnotherUsersFolder(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can give a folder away")
+	}
+	var log strings.Builder
+	cfg := server.Config{DataDir: t.TempDir(), Logger: slog.New(slog.NewTextHandler(&log, nil))}
+	check(t, os.Chown(cfg.DataDir, 4321, -1))
+	if restore(t, cfg, file(t, sample(t, 77, 0)), 0); !strings.Contains(log.String(), "uid=4321") {
+		t.Errorf("a restore logged %q", &log)
+	}
+	check(t, start(t, cfg)[0].Close())
+	check(t, os.Chown(filepath.Join(cfg.DataDir, "paddock"), 4321, -1))
+	_, err := server.BackupStopped(t.Context(), cfg, io.Discard)
+	expectError(t, err, "belongs to user 4321")
 }
 
 func threeMembers(t *testing.T) (cfgs []server.Config) {

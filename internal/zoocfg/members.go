@@ -30,7 +30,11 @@ func (s *Settings) Members() (membership.Config, bool) {
 		s.Fail(dynamicKey, err)
 		return membership.Config{}, false
 	}
-	members, _ := dynamic.ownMembers()
+	members, ok := dynamic.ownMembers()
+	if ok && len(members.Members) == 0 {
+		s.Reject(dynamicKey, "that file has no server line")
+		return members, false
+	}
 	dynamic.Lookup("version")
 	for _, key := range dynamic.Keys("") {
 		if !dynamic.asked[key] {
