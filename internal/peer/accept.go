@@ -45,18 +45,15 @@ func (t *Transport) Serve(ln net.Listener) {
 func (t *Transport) serve(c *conn) {
 	defer c.Close()
 	g, err := t.welcome(c)
-	if err != nil {
-		if !errors.Is(err, errNoCluster) && !errors.Is(err, io.EOF) {
-			t.complain("refused a peer connection", hostOf(c.RemoteAddr().String()), err)
-		}
-		return
-	}
-	switch g.Purpose {
-	case forProbe:
+	switch {
+	case errors.Is(err, io.EOF):
+	case errors.Is(err, errNoCluster), err == nil && g.Purpose == forProbe:
 		t.handler.Probed(g.Hello)
-	case forMessages:
+	case err != nil:
+		t.complain("refused a peer connection", hostOf(c.RemoteAddr().String()), err)
+	case g.Purpose == forMessages:
 		t.receive(c, g.Hello)
-	case forStream:
+	case g.Purpose == forStream:
 		stream := t.patient(c)
 		if err := t.handler.ReceiveStream(g.Hello, stream); err != nil {
 			t.complain("a stream from a peer failed", t.name(g.Server), err)

@@ -30,7 +30,8 @@ type Hello struct {
 // A Handler is called from the transport's goroutines, with no lock held.
 type Handler interface {
 	Hello() Hello
-	// Probed reports a peer that asked for our Hello.
+	// Probed reports a peer that asked for our Hello, or that came before we
+	// were in a cluster.
 	Probed(from Hello)
 	// Connected and Disconnected follow the connection on which a peer sends.
 	Connected(from Hello)

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -16,6 +17,28 @@ func TestLeaderWithAStalledDiskHandsOver(t *testing.T) {
 		g.write(n.cfg.ID, 1)
 		g.until("another leader", func() bool { s := n.Status(); return s.Role != Looking && s.Leader != leader })
 		g.write(n.cfg.ID, 1)
+	})
+}
+
+func TestWorkForAStalledDiskIsBounded(t *testing.T) {
+	inGroup(t, nil, func(t *testing.T, g *group, leader uint64) {
+		stalled := g.other(leader)
+		g.disks[stalled].SlowSyncs(5 * time.Second)
+		g.write(leader, 1)
+		g.disks[stalled].SlowSyncs(0)
+		for range maxUnwritten + 100 {
+			_, err := ask1s(g.nodes[leader]) // each is a round of heartbeats
+			must(t, err)
+		}
+		synctest.Wait()
+		q := &g.nodes[stalled].writes
+		q.mu.Lock()
+		waiting := len(q.items)
+		q.mu.Unlock()
+		if waiting > maxUnwritten || waiting < maxUnwritten/2 {
+			t.Errorf("%d jobs wait, want nearly %d", waiting, maxUnwritten)
+		}
+		g.write(stalled, 1)
 	})
 }
 

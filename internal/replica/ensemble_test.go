@@ -2,6 +2,7 @@ package replica
 
 import (
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"testing"
@@ -111,8 +112,10 @@ func TestSlowDisksAndRestoresCauseNoElection(t *testing.T) {
 	})
 }
 
-func TestDivergenceIsCounted(t *testing.T) {
-	inGroup(t, nil, func(t *testing.T, g *group, leader uint64) {
+func TestDivergenceIsCountedAndLogged(t *testing.T) {
+	var log strings.Builder // the handler has a lock
+	logger := slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelError}))
+	inGroup(t, func(cfg *Config, _ *toy) { cfg.Logger = logger }, func(t *testing.T, g *group, leader uint64) {
 		odd := g.nodes[g.other(leader)]
 		g.until("a check", func() bool { return odd.Status().DigestChecks > 0 })
 		if odd.Status().DigestMismatches > 0 {
@@ -123,6 +126,12 @@ func TestDivergenceIsCounted(t *testing.T) {
 		odd.toy.mu.Unlock()
 		g.write(leader, 1)
 		g.until("a mismatch", func() bool { return odd.Status().DigestMismatches > 0 && g.nodes[leader].Status().DigestMismatches > 0 })
+		for _, id := range g.ids() {
+			g.stop(id)
+		}
+		if !strings.Contains(log.String(), "diverged") {
+			t.Errorf("the errors logged are:\n%s", &log)
+		}
 	})
 }
 

@@ -50,7 +50,9 @@ type founding struct {
 	seed  uint64 // the machine's digest after Config.Seed
 	blank bool   // Config.Seed added nothing
 	news  chan struct{}
-	notes map[uint64]string // the last from each peer that probed; guarded by Replica.mu
+	// Replica.mu guards these.
+	notes  map[uint64]string // the last from each peer that probed
+	caller charter           // of a cluster that has dialled a sole voter
 }
 
 func (r *Replica) ownNote() note {
@@ -63,6 +65,12 @@ func (r *Replica) ownNote() note {
 func (r *Replica) heardOf(from peer.Hello) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	// A sole voter has nobody to probe, yet its cluster may have grown since its
+	// settings were written.
+	if n := new(note); from.Cluster != 0 && len(voterIDs(r.cfg.Members)) == 1 && json.Unmarshal(from.Note, n) == nil {
+		r.founding.caller = n.Charter
+		signal(r.founding.news)
+	}
 	if _, listed := findMember(r.cfg.Members, from.Server); !listed || r.founding.notes[from.Server] == string(from.Note) {
 		return
 	}
@@ -78,8 +86,8 @@ func (r *Replica) findCluster() error {
 	var quorumSince time.Time
 	for r.ctx.Err() == nil {
 		seen := r.probeVoters()
-		if i := slices.IndexFunc(seen, func(s sighting) bool { return s.Charter.Cluster != 0 }); i >= 0 {
-			return r.enterAndTell(seen[i].Charter)
+		if c := r.runningCluster(seen); c.Cluster != 0 {
+			return r.enterAndTell(c)
 		}
 		own := sighting{seat{Server: r.cfg.ID, Node: r.self.node}, r.ownNote()}
 		if slices.Contains(own.Voters, own.Server) {
@@ -92,7 +100,8 @@ func (r *Replica) findCluster() error {
 		}
 		// Those missing get a moment: one may be starting too, or may hold the cluster.
 		impatient := time.Since(quorumSince) >= r.cfg.ElectionTimeout
-		next := nextPledge(own, seen, problem == "" && (impatient || len(seen) == len(own.Voters)))
+		allSeen := len(seen) == len(own.Voters) && len(seen) > 1 // a sole voter waits to be dialled
+		next := nextPledge(own, seen, problem == "" && (impatient || allSeen))
 		if next != own.Pledge {
 			id := r.identity
 			id.Pledge = next
@@ -109,6 +118,18 @@ func (r *Replica) findCluster() error {
 		r.sleep(r.cfg.ElectionTimeout/8, r.founding.news)
 	}
 	return nil
+}
+
+// runningCluster returns the charter of a cluster to join, or the zero charter.
+func (r *Replica) runningCluster(seen []sighting) charter {
+	for _, s := range seen {
+		if s.Charter.Cluster != 0 {
+			return s.Charter
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.founding.caller
 }
 
 // enterAndTell probes once more, which wakes those that are still waiting.

@@ -133,3 +133,26 @@ func TestMemberFindsALeaderThatMovedWhileItWasAway(t *testing.T) {
 		g.settle(1, 2, 3)
 	})
 }
+
+// Its settings still name it alone, so it has nobody to ask.
+func TestWipedSoleFounderDoesNotFoundASecondCluster(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGroup(t, 1)
+		g.start(1)
+		g.members = members(1, 2, 3)
+		g.nodes[1].Propose(encode(command{Members: g.members}))
+		g.write(1, 1)
+		g.start(2, 3)
+		g.settle(1, 2, 3)
+
+		g.kill(1, 0)
+		delete(g.disks, 1)
+		g.members = members(1)
+		g.start(1)
+		g.write(1, 1)
+		if own, theirs := g.nodes[1].Status().Cluster, g.nodes[2].Status().Cluster; own != theirs {
+			t.Fatalf("it is in cluster %x, and the others in %x", own, theirs)
+		}
+		g.settle(1, 2, 3)
+	})
+}

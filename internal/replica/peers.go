@@ -176,7 +176,14 @@ func (r *Replica) decodeRaft(b []byte) (*pb.Message, error) {
 	return m, nil
 }
 
+// maxUnwritten bounds what waits for a stalled disk. Raft limits the entries in
+// flight, but not the empty appends with which a leader asks after them.
+const maxUnwritten = 2048
+
 func (r *Replica) receiveRaft(from peer.Hello, m *pb.Message) {
+	if m.GetType() == pb.MsgApp && r.unwritten >= maxUnwritten {
+		return
+	}
 	if m.GetType() == pb.MsgHeartbeat {
 		// It carries no index that this node has not acknowledged.
 		if _, last := r.store.Bounds(); m.GetCommit() > last {

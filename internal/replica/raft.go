@@ -77,6 +77,7 @@ func (r *Replica) dispatch(m *pb.Message) {
 		if m.Snapshot != nil {
 			r.snaps.accepted = m.GetSnapshot().GetMetadata().GetIndex()
 		}
+		r.unwritten++
 		r.writes.push(m)
 	case pb.MsgStorageApply:
 		r.applies.push(applyJob{committed: m})
@@ -151,6 +152,7 @@ func (r *Replica) write(appends []*pb.Message) error {
 		r.applies.push(applyJob{install: snapshot})
 	}
 	r.do(func() {
+		r.unwritten -= len(appends)
 		for _, m := range appends {
 			for _, response := range m.Responses {
 				if response.GetTo() == r.self.node {

@@ -75,6 +75,8 @@ type Replica struct {
 	digests  digests
 	counters Counters
 	problem  string
+	// unwritten counts the writer's jobs.
+	unwritten int
 	// electedIn is the last term whose leader became known.
 	electedIn uint64
 	// reconfiguring is set while this leader's membership change is in flight.
@@ -268,7 +270,8 @@ func (r *Replica) Close() error {
 	return r.closeErr
 }
 
-// A queue hands work to one goroutine. Raft's flow control bounds its length.
+// A queue hands work to one goroutine. Raft's flow control and maxUnwritten
+// bound its length.
 type queue[T any] struct {
 	mu    sync.Mutex
 	items []T
