@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/lab"
-	"github.com/paddock-zk/paddock/internal/replica"
 	"github.com/paddock-zk/paddock/zk"
 )
 
@@ -127,12 +126,13 @@ func (e *Ensemble) Ready() {
 	e.do("wait until ready", e.group.Ready)
 }
 
-// Stop is [Server.Stop] for every server.
+// Stop shuts every server down in good order, the leader last.
 func (e *Ensemble) Stop() {
 	e.t.Helper()
-	for _, s := range e.servers {
-		s.Stop()
-	}
+	awaitNotice(e.clientsWhere(func(c client) bool { return !c.link.held() }), disconnected, func() {
+		e.t.Helper()
+		e.do("stop", func(context.Context) error { return e.group.Stop() })
+	})
 }
 
 // Start starts the servers that are stopped, and waits until all are ready.
@@ -206,20 +206,5 @@ func (e *Ensemble) close() {
 	for _, l := range links {
 		l.close()
 	}
-	e.stopFollowers()
 	e.group.Close()
-}
-
-// stopFollowers spares the end of a test an election timeout, which a leader
-// would spend on handing over to a member that is about to stop too.
-func (e *Ensemble) stopFollowers() {
-	if len(e.servers) == 1 {
-		return
-	}
-	for _, s := range e.servers {
-		if m := s.node.Member(); m != nil && m.Replica.Status().Role != replica.Leader {
-			_ = s.node.Stop() // the test is over
-		}
-	}
-	time.Sleep(2 * time.Millisecond) // for the leader to see them hang up; too short is only slow
 }

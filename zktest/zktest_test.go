@@ -60,6 +60,19 @@ func wantErr(t *testing.T, err, want error) {
 	}
 }
 
+// Fake time counts only the waiting, on any machine.
+func TestStartAndCleanUpWaitForNoTimeout(t *testing.T) {
+	for servers, limit := range map[int]time.Duration{1: 20 * time.Millisecond, 3: 100 * time.Millisecond} {
+		synctest.Test(t, func(t *testing.T) {
+			began := time.Now()
+			failures := new(recorder).run(func(t zktest.TB) { zktest.Start(t, zktest.InProcess(), zktest.WithServers(servers)) })
+			if took := time.Since(began); took >= limit || failures != "" {
+				t.Errorf("%d servers took %v: %s", servers, took, failures)
+			}
+		})
+	}
+}
+
 func TestNodesAndSessionsOutliveRestarts(t *testing.T) {
 	for _, n := range []int{1, 3} {
 		t.Run(fmt.Sprint(n), func(t *testing.T) {

@@ -82,13 +82,25 @@ func (g *Group) Ready(ctx context.Context) error {
 	return nil
 }
 
+// Stop is [Node.Stop] for every server. A leader goes last, once it has seen the
+// others hang up, or it would wait to hand over to one of them.
+func (g *Group) Stop() (err error) {
+	for nodes := g.Nodes(); ; time.Sleep(pollInterval) {
+		for _, n := range nodes {
+			if !n.hasHeir() {
+				err = errors.Join(err, n.Stop())
+			}
+		}
+		if !slices.ContainsFunc(nodes, (*Node).Running) {
+			return err
+		}
+	}
+}
+
 // Close stops every server and frees the ports.
 func (g *Group) Close() {
-	// A leader would otherwise wait to hand over to members that it cannot reach.
-	g.Heal()
-	g.SetWeather(nil)
+	_ = g.Stop() // a test that cares has asked
 	for _, n := range g.Nodes() {
-		_ = n.Stop() // a test that cares has asked
 		for _, p := range n.ports {
 			p.listener.Close()
 		}

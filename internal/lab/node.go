@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/member"
 	"github.com/paddock-zk/paddock/internal/replica"
 	"github.com/paddock-zk/paddock/internal/rig"
+	"github.com/paddock-zk/paddock/internal/state"
 	"github.com/paddock-zk/paddock/server"
 )
 
@@ -120,10 +122,24 @@ func (n *Node) Crash(seed uint64) {
 	defer n.group.faults.silence(n.ID, false)
 	n.Disk.PowerLoss(seed)
 	if m := n.Member(); m != nil {
-		// A write makes it notice at once, and so stop rather than hand over.
-		_ = m.Replica.Snapshot(context.Background())
+		// A leader stops at its next write, and then has nothing to hand over.
+		for n.hasHeir() {
+			m.Replica.Propose(new(state.Expire).Append(nil))
+			select {
+			case <-time.After(pollInterval):
+			case <-m.Replica.Done():
+			}
+		}
 	}
-	_ = n.Stop()
+	_ = n.Stop() // its error is the power cut
+}
+
+// hasHeir reports whether the server leads, and would hand over if it were stopped.
+func (n *Node) hasHeir() bool {
+	m := n.Member()
+	return m != nil && slices.ContainsFunc(m.Replica.Status().Followers, func(f replica.FollowerStatus) bool {
+		return f.Connected && !f.Observer
+	})
 }
 
 // Running reports whether the server has been started and not stopped.
