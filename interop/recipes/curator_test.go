@@ -30,6 +30,7 @@ func (s site) testCurator(t *testing.T) {
 	t.Run("SharedReading", r.testSharedReading)
 	t.Run("Revoke", r.testRevoke)
 	t.Run("Election", r.testElection)
+	t.Run("ElectionBehindASlowCandidate", func(t *testing.T) { r.testSlowCandidate(t, s) })
 	t.Run("Contention", r.testContention)
 	t.Run("Counter", r.testCounter)
 	t.Run("Barrier", r.testBarrier)
@@ -111,7 +112,7 @@ func (r rival) testElection(t *testing.T) {
 	r.ask(t, "leads /election", "false")
 
 	check(t, lease.Release(r.ctx))
-	r.ask(t, "await /election", "ok")
+	r.ask(t, "await /election", "true")
 	turn := start(t, func() (*lock.Lease, error) { return e.Campaign(r.ctx, "go") })
 	awaitChildren(r.ctx, t, r.c, "/election", 2)
 	if leader, err := e.Leader(r.ctx); err != nil || leader.ID != "java" {
@@ -119,6 +120,36 @@ func (r rival) testElection(t *testing.T) {
 	}
 	r.ask(t, "resign /election", "ok")
 	check(t, turn().Err())
+}
+
+// afterCreate is a zk.Hook that holds a caller up once it has made a node under dir.
+type afterCreate struct {
+	dir string
+	run func()
+}
+
+func (h afterCreate) Call(_ context.Context, call zk.CallInfo) {
+	if call.Op == "create" && call.Err == nil && strings.HasPrefix(call.Path, h.dir+"/") {
+		h.run()
+	}
+}
+
+func (afterCreate) Attempt(zk.Attempt) {}
+func (afterCreate) Status(zk.Status)   {}
+func (afterCreate) Event(zk.Event)     {}
+
+// A LeaderLatch sets one watch on its predecessor, and sets no other if that
+// reports anything but a deletion.
+func (r rival) testSlowCandidate(t *testing.T, s site) {
+	ctx, c := s.connect(t, zk.WithHook(afterCreate{"/slow", func() {
+		r.ask(t, "stand /slow java", "ok")
+		r.ask(t, "watching /slow", "ok")
+	}}))
+	lease, err := election.New(c, "/slow").Campaign(ctx, "go")
+	check(t, err)
+	check(t, lease.Release(ctx))
+	r.ask(t, "await /slow", "true")
+	r.ask(t, "resign /slow", "ok")
 }
 
 // Both sides append to a log without a version, for as long as Curator takes turns.

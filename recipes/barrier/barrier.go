@@ -21,9 +21,10 @@ type Barrier struct {
 // New returns the barrier at path.
 func New(c *zk.Client, path string) *Barrier { return &Barrier{c: c, path: path} }
 
-// Set puts the barrier up, unless it is.
+// Set puts the barrier up, unless it is. It tries again after a lost reply, and
+// so undoes a Remove that came in between.
 func (b *Barrier) Set(ctx context.Context) error {
-	return wrap(b.path, steady.InSession(ctx, b.c, func(s *zk.Session) error {
+	return wrap(b.path, steady.InSession(ctx, b.c, func(ctx context.Context, s *zk.Session) error {
 		_, _, err := s.Create(ctx, b.path, nil, zk.WithParents())
 		return steady.Ignore(err, zk.ErrNodeExists)
 	}))
@@ -33,7 +34,7 @@ func (b *Barrier) Set(ctx context.Context) error {
 // up again while it waited for a lost reply.
 func (b *Barrier) Remove(ctx context.Context) error {
 	var found sighting
-	return wrap(b.path, steady.InSession(ctx, b.c, func(s *zk.Session) error {
+	return wrap(b.path, steady.InSession(ctx, b.c, func(ctx context.Context, s *zk.Session) error {
 		if err := s.Sync(ctx, b.path); err != nil {
 			return err
 		}
@@ -48,7 +49,7 @@ func (b *Barrier) Remove(ctx context.Context) error {
 // Wait returns once the barrier is down, even if it is put up again at once.
 func (b *Barrier) Wait(ctx context.Context) error {
 	var found sighting
-	return wrap(b.path, steady.InSession(ctx, b.c, func(s *zk.Session) error {
+	return wrap(b.path, steady.InSession(ctx, b.c, func(ctx context.Context, s *zk.Session) error {
 		if err := s.Sync(ctx, b.path); err != nil {
 			return err
 		}

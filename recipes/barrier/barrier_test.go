@@ -48,6 +48,17 @@ func TestRemoveSparesTheNextBarrier(t *testing.T) {
 	})
 }
 
+func TestCancelledWaitDoesNotPass(t *testing.T) {
+	trial.EveryStep(t, func(w *trial.World, v *trial.Victim) {
+		w.Create("/b", "")
+		ctx, cancel := context.WithTimeout(v.Ctx, 3*trial.Timeout)
+		defer cancel()
+		if err := barrier.New(v.Client.Client, "/b").Wait(ctx); ctx.Err() == nil || !errors.Is(err, ctx.Err()) {
+			w.Errorf("Wait returned %v, with the barrier up", err)
+		}
+	})
+}
+
 func TestBarrierAtEveryStep(t *testing.T) {
 	trial.EveryStep(t, func(w *trial.World, v *trial.Victim) {
 		b := barrier.New(v.Client.Client, "/b")

@@ -45,7 +45,11 @@ type Member struct {
 // It carries on through lost connections. If its session expires or its node is
 // deleted it fails, since its round may have started without it.
 func (d *Double) Enter(ctx context.Context) (*Member, error) {
-	m, err := d.enter(ctx)
+	var m *Member
+	err := steady.Run(ctx, func(ctx context.Context) (err error) {
+		m, err = d.enter(ctx)
+		return err
+	})
 	return m, wrap(d.path, err)
 }
 
@@ -157,7 +161,7 @@ func (m *Member) Leave(ctx context.Context) error {
 	if err := m.remove().Wait(ctx); err != nil {
 		return wrap(d.path, err)
 	}
-	return wrap(d.path, steady.InSession(ctx, d.c, func(s *zk.Session) error {
+	return wrap(d.path, steady.InSession(ctx, d.c, func(ctx context.Context, s *zk.Session) error {
 		if err := s.Sync(ctx, d.path); err != nil {
 			return err
 		}

@@ -56,10 +56,10 @@ type options struct {
 // alone, 1 for its children too.
 func WithDepth(levels int) Option { return func(o *options) { o.depth = levels } }
 
-// OnChange calls f after each change to the cache, in order, beginning with a
-// creation for each node that [Open] loads. Parents are created before their
-// children and deleted after them. The cache stands still while f runs, so f may
-// read it, but must not call Sync or Close.
+// OnChange calls f after each change to the cache, in order. It begins before
+// [Open] returns, with a creation for each node loaded. Parents are created before
+// their children and deleted after them. The cache stands still while f runs, so
+// f must not call Sync or Close.
 func OnChange(f func(Change)) Option { return func(o *options) { o.onChange = f } }
 
 // A Cache is a copy of a subtree. It is safe for concurrent use.
@@ -86,7 +86,7 @@ func Open(ctx context.Context, c *zk.Client, path string, opts ...Option) (*Cach
 		syncs: make(chan chan<- struct{}), stopped: make(chan struct{}),
 	}
 	f := &follower{c: c, root: path, depth: o.depth, store: k.store}
-	if err := f.start(ctx); err != nil {
+	if err := steady.Run(ctx, f.start); err != nil {
 		return nil, k.wrap(err)
 	}
 	k.ctx, k.stop = context.WithCancelCause(context.Background())
@@ -117,7 +117,8 @@ func (k *Cache) Sync(ctx context.Context) error {
 		return err
 	}
 	// When the server has caught up, the events of those writes are ready to receive.
-	if err := steady.InSession(ctx, k.c, func(s *zk.Session) error { return s.Sync(ctx, k.root) }); err != nil {
+	err := steady.InSession(ctx, k.c, func(ctx context.Context, s *zk.Session) error { return s.Sync(ctx, k.root) })
+	if err != nil {
 		return k.wrap(err)
 	}
 	done := make(chan struct{})

@@ -58,7 +58,7 @@ func (f *follower) start(ctx context.Context) error {
 	if f.depth == 0 {
 		opts = nil
 	}
-	err := steady.InSession(ctx, f.c, func(s *zk.Session) (err error) {
+	err := steady.InSession(ctx, f.c, func(ctx context.Context, s *zk.Session) (err error) {
 		// A root that cannot be read is a mistake, not an empty tree.
 		if _, _, err = s.Get(ctx, f.root); steady.Ignore(err, zk.ErrNoNode) == nil {
 			f.watch, err = f.c.Watch(ctx, f.root, opts...)

@@ -18,8 +18,8 @@ const size = 8
 
 // Errors of a counter. After any but ErrUnknown, the value has not changed.
 var (
-	// ErrUnknown means that the context or the session ended between sending a
-	// change and learning whether it was made.
+	// ErrUnknown means that the change may have been made, as when the context or
+	// the session ends before the reply.
 	ErrUnknown  = steady.ErrUnknown
 	ErrOverflow = errors.New("the result does not fit in 64 bits")
 	ErrCorrupt  = errors.New("the node does not hold a counter")
@@ -38,8 +38,9 @@ type Counter struct {
 func New(c *zk.Client, path string) *Counter { return &Counter{c: c, path: path} }
 
 // Get returns the value, with every change that was complete before the call.
-func (k *Counter) Get(ctx context.Context) (value int64, err error) {
-	err = steady.InSession(ctx, k.c, func(s *zk.Session) error {
+func (k *Counter) Get(ctx context.Context) (int64, error) {
+	var value int64
+	err := steady.InSession(ctx, k.c, func(ctx context.Context, s *zk.Session) (err error) {
 		if err := steady.CatchUp(ctx, s.Client, k.path); err != nil {
 			return err
 		}
@@ -78,7 +79,7 @@ func (k *Counter) CompareAndSwap(ctx context.Context, old, next int64) (bool, er
 // update tries until no other change comes between its read and its write.
 func (k *Counter) update(ctx context.Context, change func(int64) (int64, error)) error {
 	for failed := 0; ; failed++ {
-		err := steady.InSession(ctx, k.c, func(s *zk.Session) error { return k.try(ctx, s, change) })
+		err := steady.InSession(ctx, k.c, func(ctx context.Context, s *zk.Session) error { return k.try(ctx, s, change) })
 		raced := err != nil && steady.Ignore(err, zk.ErrBadVersion, zk.ErrNoNode, zk.ErrNodeExists) == nil
 		if !raced || errors.Is(err, ErrUnknown) {
 			return err

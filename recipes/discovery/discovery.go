@@ -131,5 +131,8 @@ func (s *Service) Changes(ctx context.Context) iter.Seq2[[]Instance, error] {
 	})
 }
 
+// Err returns nil while the instances are kept current, and then why they are not.
+func (s *Service) Err() error { return s.roster.Err() }
+
 // Close stops following the service.
 func (s *Service) Close() { s.roster.Close() }

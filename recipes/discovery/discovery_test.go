@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/paddock-zk/paddock/recipes/cache"
 	"github.com/paddock-zk/paddock/recipes/discovery"
 	"github.com/paddock-zk/paddock/recipes/internal/trial"
 	"github.com/paddock-zk/paddock/zk"
@@ -55,7 +56,9 @@ func TestPickTakesTurnsAmongTheLiving(t *testing.T) {
 			}
 		}
 		expect(map[string]int{"b:1z": 6})
+		w.Check(service.Err())
 		service.Close()
+		w.Is(service.Err(), cache.ErrClosed)
 		w.Check(b.Close(w.Ctx))
 		w.NothingLeft()
 	})

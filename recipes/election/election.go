@@ -47,7 +47,8 @@ func New(c *zk.Client, path string) *Election { return &Election{c: c, path: pat
 // as [lock.Lock.Acquire] waits. The caller leads until the lease's context ends,
 // and resigns by releasing it.
 func (e *Election) Campaign(ctx context.Context, id string) (*lock.Lease, error) {
-	l := line.Line{Client: e.c, Dir: e.path, Mark: mark, YieldsTo: []string{mark}, Slots: 1, Data: []byte(id)}
+	// A write to the node would use up the only watch that a LeaderLatch behind it sets.
+	l := line.Line{Client: e.c, Dir: e.path, Mark: mark, YieldsTo: []string{mark}, Slots: 1, Data: []byte(id), Unstamped: true}
 	hold, err := l.Acquire(ctx, true)
 	return (*lock.Lease)(hold), e.wrap(err)
 }
@@ -71,7 +72,7 @@ func (e *Election) Candidates(ctx context.Context) ([]Candidate, error) {
 }
 
 func (e *Election) candidates(ctx context.Context, enough func(found int) bool) (list []Candidate, err error) {
-	err = steady.InSession(ctx, e.c, func(s *zk.Session) error {
+	err = steady.InSession(ctx, e.c, func(ctx context.Context, s *zk.Session) error {
 		list = nil
 		if err := steady.CatchUp(ctx, s.Client, e.path); err != nil {
 			return err
@@ -97,7 +98,7 @@ func (e *Election) candidates(ctx context.Context, enough func(found int) bool) 
 func (e *Election) Observe(ctx context.Context) iter.Seq2[Candidate, error] {
 	return func(yield func(Candidate, error) bool) {
 		last := Candidate{Token: -1}
-		err := steady.InSession(ctx, e.c, func(s *zk.Session) error {
+		err := steady.InSession(ctx, e.c, func(ctx context.Context, s *zk.Session) error {
 			err := steady.CatchUp(ctx, s.Client, e.path)
 			for more := true; more && err == nil; {
 				err = e.awaitSuccessor(ctx, s, func(leader Candidate) bool {

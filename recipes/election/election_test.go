@@ -87,6 +87,24 @@ func TestSuccession(t *testing.T) {
 	})
 }
 
+// Curator's LeaderLatch would never hear that a predecessor had gone, if its one
+// watch had fired for a write.
+func TestCandidatesNodeIsNeverWritten(t *testing.T) {
+	trial.Run(t, func(w *trial.World) {
+		lease := stand(w, w.C, "a").Value()
+		if stat := w.Tree(lease.Path())[0].Stat; stat.Mzxid != stat.Czxid {
+			w.Errorf("the node is %+v", stat)
+		}
+		_, err := w.C.Multi(w.Ctx, lease.Guard())
+		w.Check(err)
+		w.Set(lease.Path(), "step down")
+		_, err = w.C.Multi(w.Ctx, lease.Guard())
+		w.Is(err, zk.ErrBadVersion)
+		<-lease.Context().Done()
+		w.Is(lease.Err(), lock.ErrLost)
+	})
+}
+
 func TestObserveEnds(t *testing.T) {
 	trial.Run(t, func(w *trial.World) {
 		for range election.New(w.C, "/e").Observe(w.Ctx) {

@@ -60,5 +60,8 @@ func (v *View) Changes(ctx context.Context) iter.Seq2[[]Member, error] {
 	return v.roster.Changes(ctx, func(a, b Member) bool { return a.ID == b.ID && bytes.Equal(a.Data, b.Data) })
 }
 
+// Err returns nil while the view follows the group, and then why it has stopped.
+func (v *View) Err() error { return v.roster.Err() }
+
 // Close stops following the group.
 func (v *View) Close() { v.roster.Close() }

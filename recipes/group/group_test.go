@@ -44,7 +44,9 @@ func TestMembersComeAndGo(t *testing.T) {
 		if members := view.Members(); len(members) != 1 || members[0].ID != "a" {
 			w.Errorf("the members are %s", members)
 		}
+		w.Check(view.Err())
 		view.Close()
+		w.Is(view.Err(), cache.ErrClosed)
 		_, err = follow.Result()
 		w.Is(err, cache.ErrClosed)
 		want := []string{"[]", "[{b 1}]", "[{a 2} {b 1}]", "[{a 2}]", "[{a 2} {b 1}]", "[{a 3} {b 1}]", "[{a 3}]"}

@@ -116,7 +116,7 @@ func TestLostReplyFindsItsOwnNode(t *testing.T) {
 }
 
 func TestEveryMishapAtEveryStep(t *testing.T) {
-	for name, slots := range map[string]int{"Mutex": 1, "Semaphore": 2} {
+	for name, slots := range map[string]int{"OneSlot": 1, "TwoSlots": 2} {
 		t.Run(name, func(t *testing.T) {
 			trial.EveryStep(t, func(w *trial.World, v *trial.Victim) {
 				var holders []*lock.Lease
@@ -210,7 +210,23 @@ func TestReleaseDuringAnOutage(t *testing.T) {
 func TestReleaseReportsARefusal(t *testing.T) {
 	trial.Run(t, func(w *trial.World) {
 		w.Create("/lock", "", zk.WithACL(zk.WorldACL(zk.PermAll&^zk.PermDelete)))
-		w.Is(acquire(w, lock.NewMutex(w.C, "/lock")).Release(w.Ctx), zk.ErrNoAuth)
+		lease := acquire(w, lock.NewMutex(w.C, "/lock"))
+		w.Is(lease.Release(w.Ctx), zk.ErrNoAuth)
+		_, err := w.C.SetACL(w.Ctx, "/lock", []zk.ACL{zk.WorldACL(zk.PermAll)}, zk.AnyVersion)
+		w.Check(err)
+		w.Check(lease.Release(w.Ctx))
+		w.NothingLeft()
+	})
+}
+
+func TestNodeIsRemovedAfterAServersOwnFailure(t *testing.T) {
+	trial.Run(t, func(w *trial.World) {
+		holder, c := acquire(w, lock.NewMutex(w.C, "/lock")), w.Client()
+		c.Link.Fail(zktest.Delete, "/lock/*", zk.ErrSystem)
+		_, err := lock.NewMutex(c.Client, "/lock").TryAcquire(w.Ctx)
+		w.Is(err, lock.ErrBusy)
+		w.Check(holder.Release(w.Ctx))
+		w.NothingLeft()
 	})
 }
 

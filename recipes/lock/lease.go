@@ -41,7 +41,8 @@ func (l *Lease) Token() int64 { return l.hold().Token() }
 
 // Guard returns a step that makes a multi fail once the lock is lost, with
 // [zk.ErrNoNode] or [zk.ErrBadVersion]. Use it on a client with the same root as
-// the one that acquired the lock.
+// the one that acquired the lock. An election's guard passes again if somebody
+// makes a node with the very name of the deleted one; a lock's does not.
 func (l *Lease) Guard() zk.Op { return l.hold().Guard() }
 
 // Path returns the path of the holder's node.
@@ -50,5 +51,5 @@ func (l *Lease) Path() string { return l.hold().Path() }
 // Release ends the lease's context and then gives up the lock. It waits for
 // that only while the client is connected and ctx lasts, and otherwise leaves it
 // to finish in the background. It fails only if a server refuses the delete,
-// and may be called again.
+// and then another call tries again.
 func (l *Lease) Release(ctx context.Context) error { return l.hold().Drop().Wait(ctx) }

@@ -39,12 +39,14 @@ const (
 type Lock struct{ line line.Line }
 
 // An Option configures a [Lock].
-type Option func(*Lock)
+type Option func(*options)
+
+type options struct{ data []byte }
 
 // WithData puts data in each contender's node, to tell an operator who it is.
 func WithData(data []byte) Option {
 	data = bytes.Clone(data)
-	return func(l *Lock) { l.line.Data = data }
+	return func(o *options) { o.data = data }
 }
 
 // NewMutex returns a lock that has one holder at a time.
@@ -70,11 +72,12 @@ func NewSemaphore(c *zk.Client, path string, n int, opts ...Option) *Lock {
 }
 
 func newLock(where line.Line, opts []Option) *Lock {
-	l := &Lock{line: where}
+	var o options
 	for _, opt := range opts {
-		opt(l)
+		opt(&o)
 	}
-	return l
+	where.Data = o.data
+	return &Lock{line: where}
 }
 
 // Acquire waits for the lock. ctx bounds only that wait, which goes on through

@@ -30,6 +30,10 @@ type Item struct {
 // It fails with [lock.ErrLost] or the session's error if the item is no longer
 // this consumer's. If one of the steps fails, with a [*zk.StepError], it still is.
 func (it *Item) Ack(ctx context.Context, steps ...zk.Op) error {
+	return it.q.wrap(steady.Run(ctx, func(ctx context.Context) error { return it.ack(ctx, steps) }))
+}
+
+func (it *Item) ack(ctx context.Context, steps []zk.Op) error {
 	hold := (*line.Hold)(it.Lease)
 	all := slices.Concat(steps, []zk.Op{hold.Guard(), zk.DeleteOp(it.path, zk.AnyVersion)})
 	err := steady.Once(ctx, hold.Session(), it.q.path, all...)
@@ -38,7 +42,7 @@ func (it *Item) Ack(ctx context.Context, steps ...zk.Op) error {
 	}
 	step, refused := errors.AsType[*zk.StepError](err)
 	if refused && step.Index >= len(steps) && steady.Ignore(err, zk.ErrNoNode, zk.ErrBadVersion) == nil {
-		err = lock.ErrLost
+		return lock.ErrLost
 	}
-	return it.q.wrap(err)
+	return err
 }

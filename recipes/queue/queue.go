@@ -6,6 +6,7 @@
 // handled at least once, and acknowledged exactly once.
 //
 // Each Take lists the backlog: this is for thousands of items, not millions.
+// It needs ZooKeeper 3.6 or later.
 package queue
 
 import (
@@ -24,8 +25,8 @@ import (
 	"github.com/paddock-zk/paddock/zk"
 )
 
-// ErrUnknown means that the context or the session ended between sending a Put or
-// an Ack and learning whether it happened. After any other error, it did not.
+// ErrUnknown means that a Put or an Ack may have happened, as when the context or
+// the session ends before the reply. After any other error, it did not.
 var ErrUnknown = steady.ErrUnknown
 
 // What precedes the suffix in the names of the queue's nodes:
@@ -79,10 +80,10 @@ func (q *Queue) Put(ctx context.Context, data []byte, opts ...PutOption) error {
 		opt(&e)
 	}
 	create := zk.CreateOp(steady.Join(q.items, fmt.Sprintf("%s_%d%s", e.id, e.priority, itemMark)), data, zk.Sequential())
-	return q.wrap(steady.InSession(ctx, q.c, func(s *zk.Session) error {
+	return q.wrap(steady.InSession(ctx, q.c, func(ctx context.Context, s *zk.Session) error {
 		for {
-			err := steady.Once(ctx, s, q.path, create)
-			if !errors.Is(err, zk.ErrNoNode) || errors.Is(err, ErrUnknown) {
+			// A queue that does not exist cannot have the item, whatever replies were lost.
+			if err := steady.Once(ctx, s, q.path, create); !errors.Is(err, zk.ErrNoNode) {
 				return err
 			}
 			if _, _, err := s.Create(ctx, q.items, nil, zk.WithParents()); steady.Ignore(err, zk.ErrNodeExists) != nil {
@@ -94,8 +95,9 @@ func (q *Queue) Put(ctx context.Context, data []byte, opts ...PutOption) error {
 
 // Take waits for the oldest free item of the highest priority. ctx bounds only
 // that wait. The caller must Ack or Release the item.
-func (q *Queue) Take(ctx context.Context) (item *Item, err error) {
-	err = steady.InSession(ctx, q.c, func(s *zk.Session) error {
+func (q *Queue) Take(ctx context.Context) (*Item, error) {
+	var item *Item
+	err := steady.InSession(ctx, q.c, func(ctx context.Context, s *zk.Session) (err error) {
 		if item, err = q.takeReady(ctx, s); item == nil && err == nil {
 			item, err = q.takeInTurn(ctx, s)
 		}
@@ -121,7 +123,7 @@ func (q *Queue) takeReady(ctx context.Context, s *zk.Session) (*Item, error) {
 // takeInTurn waits among the idle consumers. Only the first of them watches the
 // queue, so that an item does not wake them all.
 func (q *Queue) takeInTurn(ctx context.Context, s *zk.Session) (item *Item, err error) {
-	idle := line.Line{Client: s.Client, Dir: q.idle, Mark: idleMark, YieldsTo: []string{idleMark}, Slots: 1}
+	idle := line.Line{Client: s.Client, Dir: q.idle, Mark: idleMark, YieldsTo: []string{idleMark}, Slots: 1, Unstamped: true}
 	turn, err := idle.Acquire(ctx, true)
 	if err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 	"github.com/paddock-zk/paddock/recipes/lock"
 	"github.com/paddock-zk/paddock/recipes/queue"
 	"github.com/paddock-zk/paddock/zk"
+	"github.com/paddock-zk/paddock/zktest"
 )
 
 func take(w *trial.World, c *zk.Client) *trial.Call[*queue.Item] {
@@ -141,6 +142,18 @@ func TestPutAtEveryStep(t *testing.T) {
 		if got := append(consumer.Value(), drain(w)...); !slices.Contains(outcome(v, err), len(got)) {
 			w.Errorf("Put returned %v, and the queue had %q", err, got)
 		}
+	})
+}
+
+func TestFirstPutOutlivesALostRequest(t *testing.T) {
+	trial.Run(t, func(w *trial.World) {
+		c := w.Client()
+		c.Link.LoseRequest(zktest.Multi, "")
+		w.Check(queue.New(c.Client, "/q").Put(w.Ctx, []byte("job")))
+		if got := drain(w); len(got) != 1 {
+			w.Errorf("the queue had %q", got)
+		}
+		w.NothingLeft()
 	})
 }
 

@@ -2,6 +2,7 @@ package registration
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,13 +16,19 @@ type node struct {
 	c    *zk.Client
 	path string
 	data []byte
-	// creator is the last session in which a create may have worked. It tells
-	// this node from that of another registration in the same session.
-	creator *zk.Session
+
+	creator *zk.Session // the last session in which a create may have worked
+	czxid   int64       // of that create; 0 while its outcome is unknown
 }
 
+// owns tells this node from others, of the same session too. After a create with
+// no reply, the first node of that session to be seen is taken for its result.
 func (n *node) owns(s *zk.Session, stat zk.Stat) bool {
-	return n.creator != nil && n.creator.ID() == s.ID() && stat.EphemeralOwner == s.ID()
+	if n.creator == nil || n.creator.ID() != s.ID() || stat.EphemeralOwner != s.ID() {
+		return false
+	}
+	n.czxid = cmp.Or(n.czxid, stat.Czxid)
+	return stat.Czxid == n.czxid
 }
 
 // establish is repair, but waits for another's node to go.
@@ -40,7 +47,7 @@ func (n *node) establish(ctx context.Context) (*zk.Watch, error) {
 // repair makes the node as it should be and returns a watch on it. There is a
 // watch along with the error if another's ephemeral node is in the way.
 func (n *node) repair(ctx context.Context) (w *zk.Watch, err error) {
-	err = steady.InSession(ctx, n.c, func(s *zk.Session) error {
+	err = steady.InSession(ctx, n.c, func(ctx context.Context, s *zk.Session) error {
 		for {
 			if w, err = n.step(ctx, s); w != nil || err != nil {
 				return err
@@ -55,9 +62,9 @@ func (n *node) step(ctx context.Context, s *zk.Session) (*zk.Watch, error) {
 	data, stat, w, err := s.GetW(ctx, n.path)
 	switch {
 	case errors.Is(err, zk.ErrNoNode):
-		_, _, err = s.Create(ctx, n.path, n.data, zk.Ephemeral(), zk.WithParents(zk.Container()))
+		_, stat, err = s.Create(ctx, n.path, n.data, zk.Ephemeral(), zk.WithParents(zk.Container()))
 		if err == nil || zk.OutcomeOf(err) == zk.Unknown {
-			n.creator = s
+			n.creator, n.czxid = s, stat.Czxid
 		}
 		return nil, steady.Ignore(err, zk.ErrNodeExists)
 	case err != nil:

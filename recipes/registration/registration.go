@@ -157,7 +157,7 @@ func (r *Registration) Set(ctx context.Context, data []byte) error {
 
 // Close deletes the node for good. It waits for that only while the client is
 // connected and ctx lasts, and otherwise leaves it to finish in the background.
-// It fails only if a server refuses the delete, and may be called again.
+// It fails only if a server refuses the delete, and then another call tries again.
 func (r *Registration) Close(ctx context.Context) error {
 	r.stop(ErrClosed)
 	<-r.stopped

@@ -129,6 +129,20 @@ func TestNeverTouchesAnothersNode(t *testing.T) {
 	}
 }
 
+// Both nodes have the same owner, and a registration must still know its own.
+func TestYieldsToANewerNodeOfItsOwnSession(t *testing.T) {
+	trial.Run(t, func(w *trial.World) {
+		c := w.Client()
+		r := register(w.Ctx, w, c, "mine").Value()
+		_, err := c.Multi(w.Ctx, zk.DeleteOp(path, zk.AnyVersion), zk.CreateOp(path, []byte("theirs"), zk.Ephemeral()))
+		w.Check(err)
+		expect(w, c, "theirs")
+		w.Is(r.Err(), zk.ErrNodeExists)
+		w.Check(r.Close(w.Ctx))
+		expect(w, c, "theirs")
+	})
+}
+
 func TestPersistentNodeInTheWay(t *testing.T) {
 	trial.Run(t, func(w *trial.World) {
 		c := w.Client()

@@ -1,6 +1,9 @@
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
+import java.lang.reflect.Method;
+import java.util.Comparator;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Collectors;
@@ -13,6 +16,7 @@ import org.apache.curator.framework.recipes.locks.InterProcessMutex;
 import org.apache.curator.framework.recipes.locks.InterProcessReadWriteLock;
 import org.apache.curator.framework.recipes.locks.Revoker;
 import org.apache.curator.retry.RetryNTimes;
+import org.apache.zookeeper.ZooKeeper;
 
 /** Runs Curator's recipes on command. A line is "verb path [argument...]"; its answer is "<<result>>". */
 public class Rival {
@@ -55,7 +59,11 @@ public class Rival {
                 latch = new LeaderLatch(client, path, words[2]);
                 latch.start();
             }
-            case "await" -> latch.await();
+            case "await" -> {
+                return latch.await(20, TimeUnit.SECONDS);
+            }
+            case "watching" -> awaitWatch(path + "/" + client.getChildren().forPath(path).stream()
+                    .min(Comparator.comparing(name -> name.substring(name.length() - 10))).orElseThrow());
             case "leads" -> {
                 return latch.hasLeadership();
             }
@@ -77,6 +85,15 @@ public class Rival {
             default -> throw new IllegalArgumentException(words[0]);
         }
         return "ok";
+    }
+
+    /** Waits until this client has a watch on a node's data, which only a method for ZooKeeper's own tests tells. */
+    private void awaitWatch(String path) throws Exception {
+        Method watched = ZooKeeper.class.getDeclaredMethod("getDataWatches");
+        watched.setAccessible(true);
+        while (!((List<?>) watched.invoke(client.getZookeeperClient().getZooKeeper())).contains(path)) {
+            Thread.sleep(10);
+        }
     }
 
     private InterProcessMutex lock(String path, String kind) {

@@ -20,10 +20,10 @@ var (
 // a node made again under the same name starts from 0.
 const stamped = 1
 
-// Stamp gives a new node the version that Keep expects.
-func Stamp(ctx context.Context, s *zk.Session, path string, data []byte) error {
+// stamp gives c's new node that version.
+func (c contender) stamp(ctx context.Context) error {
 	err := steady.Retry(ctx, func() error {
-		_, err := s.Set(ctx, path, data, stamped-1)
+		_, err := c.s.Set(ctx, c.path, c.Data, stamped-1)
 		return steady.Ignore(err, zk.ErrBadVersion) // an earlier try worked
 	})
 	return lostIfMissing(err)
@@ -38,19 +38,24 @@ func lostIfMissing(err error) error {
 
 // A Hold is possession of an ephemeral node. Package lock documents its methods.
 type Hold struct {
-	s      *zk.Session
-	path   string
-	token  int64
-	ctx    context.Context
-	cancel context.CancelCauseFunc
-	watch  *zk.Watch
-	remove func() *steady.Removal
+	s       *zk.Session
+	path    string
+	token   int64
+	version int32
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	watch   *zk.Watch
+	remove  func() *steady.Removal
 }
 
-// Keep returns a hold on the stamped node that s created in transaction czxid.
-// It fails with ErrLost if path is no longer that node.
-func Keep(ctx context.Context, s *zk.Session, path string, czxid int64) (*Hold, error) {
-	h := &Hold{s: s, path: path, token: czxid}
+// keep returns a hold on c's node, which was created in transaction czxid. It
+// fails with ErrLost if that is no longer the node at its path.
+func (c contender) keep(ctx context.Context, czxid int64) (*Hold, error) {
+	s, path := c.s, c.path
+	h := &Hold{s: s, path: path, token: czxid, version: stamped}
+	if c.Unstamped {
+		h.version = 0
+	}
 	var stat zk.Stat
 	err := steady.Retry(ctx, func() (err error) {
 		_, stat, h.watch, err = s.GetW(ctx, path)
@@ -60,7 +65,7 @@ func Keep(ctx context.Context, s *zk.Session, path string, czxid int64) (*Hold, 
 		return nil, lostIfMissing(err)
 	}
 	trust, err := s.Trust(ctx)
-	if err == nil && (stat.Czxid != czxid || stat.Version != stamped) {
+	if err == nil && (stat.Czxid != czxid || stat.Version != h.version) {
 		err = ErrLost
 	}
 	if err != nil {
@@ -99,7 +104,7 @@ func (h *Hold) Token() int64 { return h.token }
 func (h *Hold) Path() string { return h.path }
 
 // Guard returns a step that fails once the node is gone.
-func (h *Hold) Guard() zk.Op { return zk.CheckOp(h.path, stamped) }
+func (h *Hold) Guard() zk.Op { return zk.CheckOp(h.path, h.version) }
 
 // Err returns why the hold has ended, if it has. It reads the clock, since after
 // a pause the caller may run before the timer that ends the context.

@@ -27,6 +27,9 @@ type Line struct {
 	YieldsTo []string // the marks of those it waits for
 	Slots    int      // its turn has come when fewer than this many are ahead
 	Data     []byte
+	// Unstamped leaves the node as it was created, and needs one slot. A guard
+	// then passes for another node that is given the same name.
+	Unstamped bool
 }
 
 // Acquire takes a turn, waiting for it or else failing with ErrBusy. A
@@ -34,7 +37,7 @@ type Line struct {
 // After an error its node is gone, or going.
 func (l *Line) Acquire(ctx context.Context, wait bool) (hold *Hold, err error) {
 	for {
-		err = steady.InSession(ctx, l.Client, func(s *zk.Session) error {
+		err = steady.InSession(ctx, l.Client, func(ctx context.Context, s *zk.Session) error {
 			hold, err = l.acquireIn(ctx, s, wait)
 			return err
 		})
@@ -68,7 +71,7 @@ func (l *Line) acquireIn(ctx context.Context, s *zk.Session, wait bool) (hold *H
 	}
 	c := contender{Line: l, s: s, path: own}
 	if err = c.takeTurn(ctx, wait); err == nil {
-		hold, err = Keep(ctx, s, own, czxid)
+		hold, err = c.keep(ctx, czxid)
 	}
 	if err != nil {
 		steady.Remove(s, own)
@@ -77,10 +80,13 @@ func (l *Line) acquireIn(ctx context.Context, s *zk.Session, wait bool) (hold *H
 }
 
 func (c contender) takeTurn(ctx context.Context, wait bool) error {
+	if c.Unstamped {
+		return c.awaitTurn(ctx, wait)
+	}
 	// With one slot the stamp comes first, to keep a write out of the hand-over.
 	// With more it comes last, and tells the next in line that it is at the front.
 	if c.Slots == 1 {
-		if err := Stamp(ctx, c.s, c.path, c.Data); err != nil {
+		if err := c.stamp(ctx); err != nil {
 			return err
 		}
 		return c.awaitTurn(ctx, wait)
@@ -88,7 +94,7 @@ func (c contender) takeTurn(ctx context.Context, wait bool) error {
 	if err := c.awaitTurn(ctx, wait); err != nil {
 		return err
 	}
-	return Stamp(ctx, c.s, c.path, c.Data)
+	return c.stamp(ctx)
 }
 
 func (c contender) awaitTurn(ctx context.Context, wait bool) error {

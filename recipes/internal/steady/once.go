@@ -15,8 +15,8 @@ var ErrUnknown = errors.New("the change may or may not have been made")
 // Once performs a multi at most once, however many replies are lost. The multi
 // also creates a receipt, an ephemeral node under dir, which a repeat trips over.
 //
-// Nothing has changed after an error, unless it is ErrUnknown: then ctx or the
-// session ended before a server could say. A StepError counts within ops.
+// Nothing has changed after an error, unless it is ErrUnknown. A StepError counts
+// within ops. ctx must be one that [Run] made.
 func Once(ctx context.Context, s *zk.Session, dir string, ops ...zk.Op) error {
 	receipt := Join(dir, "receipt-"+rand.Text())
 	steps := append([]zk.Op{zk.CreateOp(receipt, nil, zk.Ephemeral())}, ops...)

@@ -2,6 +2,7 @@ package steady
 
 import (
 	"context"
+	"sync"
 
 	"github.com/paddock-zk/paddock/zk"
 )
@@ -10,8 +11,16 @@ import (
 // until the node is gone, the server refuses, or the session ends.
 type Removal struct {
 	s    *zk.Session
-	over context.Context
-	err  error // set before over ends
+	step func() error
+
+	mu     sync.Mutex
+	latest *effort
+}
+
+// An effort is one goroutine's work on a Removal.
+type effort struct {
+	over    context.Context
+	refusal error // set before over ends
 }
 
 // Remove starts to delete a node of s whose name nobody else will use. The
@@ -31,30 +40,61 @@ func Remove(s *zk.Session, path string) *Removal {
 
 // Background starts a Removal that consists of step, which must be safe to repeat.
 func Background(s *zk.Session, step func() error) *Removal {
-	over, finish := context.WithCancel(context.Background())
-	r := &Removal{s: s, over: over}
-	go func() {
-		defer finish()
-		if err := Retry(s.Context(), step); s.Context().Err() == nil {
-			r.err = Ignore(err, zk.ErrNoNode, zk.ErrSessionExpired, zk.ErrClosed)
-		}
-	}()
+	r := &Removal{s: s, step: step}
+	r.latest = r.start()
 	return r
 }
 
+func (r *Removal) start() *effort {
+	over, finish := context.WithCancel(context.Background())
+	e := &effort{over: over}
+	go func() {
+		defer finish()
+		e.refusal = r.persist()
+	}()
+	return e
+}
+
+// persist takes only a refusal for an answer: a node that stays blocks others
+// for as long as its session lives.
+func (r *Removal) persist() error {
+	ctx := r.s.Context()
+	for failed := 0; ; failed++ {
+		err := Ignore(r.step(), zk.ErrNoNode, zk.ErrSessionExpired, zk.ErrClosed)
+		if err == nil || ctx.Err() != nil {
+			return nil
+		}
+		if !Transient(err) && zk.OutcomeOf(err) != zk.Unknown {
+			return err
+		}
+		_ = Pause(ctx, failed) // if the session has ended, the next step says so
+	}
+}
+
+// current returns the latest effort, or a new one if that was refused.
+func (r *Removal) current() *effort {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.latest.over.Err() != nil && r.latest.refusal != nil {
+		r.latest = r.start()
+	}
+	return r.latest
+}
+
 // Wait waits for the removal for as long as the client is connected and ctx
-// lasts. Its only error is a server's refusal: otherwise the node is sure to go.
+// lasts. Its only error is a server's refusal, after which another Wait tries again.
 func (r *Removal) Wait(ctx context.Context) error {
+	e := r.current()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(r.over, cancel)()
+	defer context.AfterFunc(e.over, cancel)()
 	for status := range r.s.Statuses(ctx) {
 		if status.State != zk.StateConnected {
 			break
 		}
 	}
-	if r.over.Err() == nil {
+	if e.over.Err() == nil {
 		return nil
 	}
-	return r.err
+	return e.refusal
 }

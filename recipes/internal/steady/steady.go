@@ -5,7 +5,6 @@ package steady
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"time"
 
@@ -37,15 +36,6 @@ func Transient(err error) bool {
 	return Ignore(err, zk.ErrConnectionLost, zk.ErrSessionMoved, zk.ErrThrottled, zk.ErrNoServer) == nil
 }
 
-// Ended returns why ctx has ended, matching both its error and its cause.
-func Ended(ctx context.Context) error {
-	err, cause := ctx.Err(), context.Cause(ctx)
-	if errors.Is(cause, err) {
-		return cause
-	}
-	return fmt.Errorf("%w: %w", err, cause)
-}
-
 // Pause waits before another try, for a random time that grows with the number
 // of tries that have failed.
 func Pause(ctx context.Context, failed int) error {
@@ -72,24 +62,26 @@ func Retry(ctx context.Context, step func() error) error {
 	}
 }
 
-// InSession is Retry for a step that rests on one session. If that expires and
-// c has another, the step starts again there.
-func InSession(ctx context.Context, c *zk.Client, step func(*zk.Session) error) error {
-	for {
-		err := Retry(ctx, func() error {
-			s, err := c.Session(ctx)
-			if err != nil {
+// InSession is Run and Retry for a step that rests on one session. If that
+// expires and c has another, the step starts again there.
+func InSession(ctx context.Context, c *zk.Client, step func(context.Context, *zk.Session) error) error {
+	return Run(ctx, func(ctx context.Context) error {
+		for {
+			err := Retry(ctx, func() error {
+				s, err := c.Session(ctx)
+				if err != nil {
+					return err
+				}
+				return step(ctx, s)
+			})
+			if !errors.Is(err, zk.ErrSessionExpired) || errors.Is(err, ErrUnknown) || c.Err() != nil {
 				return err
 			}
-			return step(s)
-		})
-		if !errors.Is(err, zk.ErrSessionExpired) || errors.Is(err, ErrUnknown) || c.Err() != nil {
-			return err
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
 		}
-		if ctx.Err() != nil {
-			return Ended(ctx)
-		}
-	}
+	})
 }
 
 // Await waits for a one-shot watch's change, and leaves no watch behind.

@@ -89,7 +89,8 @@ func EveryStep(t *testing.T, test func(*World, *Victim)) {
 
 func (w *World) victim(m mishap, step int) *Victim {
 	v := &Victim{Client: w.Client(), Expires: m.expires, w: w, over: make(chan struct{})}
-	v.Ctx, v.cancel = context.WithCancel(w.Ctx)
+	ctx, cancel := context.WithCancelCause(w.Ctx)
+	v.Ctx, v.cancel = ctx, func() { cancel(misleadingCause()) }
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.onCall = func(calls int) {
@@ -100,6 +101,14 @@ func (w *World) victim(m mishap, step int) *Victim {
 	}
 	v.onCall(0)
 	return v
+}
+
+// misleadingCause is every answer that a recipe acts on. Under an errgroup, a
+// context's cause is the error of some other call.
+func misleadingCause() error {
+	return &zk.Error{Op: "another call", Outcome: zk.Refused, Err: errors.Join(
+		&zk.StepError{Err: zk.ErrNodeExists}, zk.ErrNoNode, zk.ErrBadVersion, zk.ErrNoAuth, zk.ErrReadOnly,
+		zk.ErrConnectionLost, zk.ErrSessionExpired)}
 }
 
 // Recover withdraws a mishap that has not struck, and waits out one that has.
