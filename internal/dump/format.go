@@ -1,11 +1,16 @@
 // Package dump copies subtrees: out of a server, through JSON Lines, and into a
 // server. Everything is streamed, and memory does not grow with the node count.
 //
-// A dump has one object a line, parents first:
+// A dump has one object a line, parents first, between two marks by which a
+// reader knows that it is whole:
 //
+//	{"dump":"begin"}
 //	{"path":"/app","data":null,"acl":["world:anyone:cdrwa"]}
 //	{"path":"/app/name","data":"text","acl":["world:anyone:cdrwa"]}
 //	{"path":"/app/key","base64":"AAEC","acl":["sasl:bob:cdrwa"]}
+//	{"dump":"end"}
+//
+// A file that is written by hand can do without the marks.
 package dump
 
 import (
@@ -79,59 +84,72 @@ func (v Value) bytes() ([]byte, error) {
 	return nil, nil
 }
 
+// An object is a line: a record, or a mark.
 type object struct {
-	Path string `json:"path"`
+	Mark string `json:"dump,omitempty"`
+	Path string `json:"path,omitempty"`
 	Value
 	ACL       []string `json:"acl,omitempty"`
 	Ephemeral bool     `json:"ephemeral,omitempty"`
 }
 
-// Write writes records to w up to the first error, and returns how many.
+const (
+	markBegin = "begin"
+	markEnd   = "end"
+)
+
+// Write writes records to w, and returns how many. After an error the dump has
+// no end mark, and without a record it has no marks at all.
 func Write(w io.Writer, records iter.Seq2[Record, error]) (n int, err error) {
 	enc := json.NewEncoder(w)
 	enc.SetEscapeHTML(false)
 	for r, err := range records {
+		if err == nil && n == 0 {
+			err = enc.Encode(object{Mark: markBegin})
+		}
 		if err == nil {
-			err = enc.Encode(object{r.Path, ValueOf(r.Data), acltext.Format(r.ACL), r.Ephemeral})
+			err = enc.Encode(object{Path: r.Path, Value: ValueOf(r.Data), ACL: acltext.Format(r.ACL), Ephemeral: r.Ephemeral})
 		}
 		if err != nil {
 			return n, err
 		}
 		n++
 	}
-	return n, nil
+	if n > 0 {
+		err = enc.Encode(object{Mark: markEnd})
+	}
+	return n, err
 }
 
-// Read yields the records of a dump. An error names its line and is the last
-// thing yielded. Byte-order marks, CRLF and blank lines make no difference.
+// Read yields the records of a dump, or of several that were joined. An error
+// names its line and is the last thing yielded. Byte-order marks, CRLF and blank
+// lines make no difference.
 func Read(r io.Reader) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
 		lines.Buffer(make([]byte, 64<<10), maxLine)
 		lines.Split(splitLines())
-		n := 1
-		for ; lines.Scan(); n++ {
-			// Files that were joined have a mark at the start of each.
-			text := bytes.Trim(lines.Bytes(), " \t\r\uFEFF")
-			if len(text) == 0 {
-				continue
-			}
-			record, err := parse(text)
-			if record.Line = n; err != nil {
-				if lines.Err() == nil {
-					yield(Record{}, record.blame(err))
-					return
-				}
+		var p parser
+		for p.line = 1; lines.Scan(); p.line++ {
+			record, err := p.parse(lines.Bytes())
+			if err != nil && lines.Err() != nil {
 				break // the line was cut short by a failed read
 			}
-			if !yield(record, nil) {
+			if err != nil {
+				yield(Record{}, fmt.Errorf("line %d: %w", p.line, err))
+				return
+			}
+			if record.Path != "" && !yield(record, nil) {
 				return
 			}
 		}
-		if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
-			yield(Record{}, fmt.Errorf("line %d: longer than the limit of %d MiB", n, maxLine>>20))
-		} else if err != nil {
+		switch err := lines.Err(); {
+		case errors.Is(err, bufio.ErrTooLong):
+			yield(Record{}, fmt.Errorf("line %d: longer than the limit of %d MiB", p.line, maxLine>>20))
+		case err != nil:
 			yield(Record{}, err)
+		case p.begun != 0:
+			yield(Record{}, fmt.Errorf("after line %d: %w", p.line-1, p.cutShort()))
 		}
 	}
 }
@@ -150,18 +168,48 @@ func splitLines() bufio.SplitFunc {
 	}
 }
 
-func parse(text []byte) (Record, error) {
-	o, err := decode(text)
-	if err != nil {
-		return Record{}, err
+type parser struct {
+	line  int
+	begun int // the line of a begin mark that has not had its end, or 0
+}
+
+func (p *parser) cutShort() error {
+	return fmt.Errorf(`the dump is cut short: it begins on line %d, and has no {"dump":"end"}`, p.begun)
+}
+
+// parse returns a record without a path for a mark or a blank line.
+func (p *parser) parse(text []byte) (Record, error) {
+	// Files that were joined have a byte-order mark at the start of each.
+	if text = bytes.Trim(text, " \t\r\uFEFF"); len(text) == 0 {
+		return Record{}, nil
 	}
+	o, err := decode(text)
+	switch {
+	case err != nil:
+	case o.Mark == "":
+		return o.record(p.line)
+	case o.Path != "" || o.Mark != markBegin && o.Mark != markEnd:
+		err = errors.New(`"dump" is "begin" or "end", on a line of its own`)
+	case o.Mark == markBegin && p.begun != 0:
+		err = p.cutShort()
+	case o.Mark == markBegin:
+		p.begun = p.line
+	case p.begun == 0:
+		err = errors.New(`the start of the dump is missing: there was no {"dump":"begin"}`)
+	default:
+		p.begun = 0
+	}
+	return Record{}, err
+}
+
+func (o object) record(line int) (r Record, err error) {
 	if o.Path == "" {
 		return Record{}, errors.New(`the record has no "path"`)
 	}
 	if err := zpath.Validate(o.Path); err != nil {
 		return Record{}, fmt.Errorf("path %.200q: %w", o.Path, err)
 	}
-	r := Record{Path: o.Path, Ephemeral: o.Ephemeral}
+	r = Record{Path: o.Path, Ephemeral: o.Ephemeral, Line: line}
 	if r.Data, err = o.bytes(); err != nil {
 		return Record{}, err
 	}
@@ -201,6 +249,14 @@ func decode(text []byte) (o object, err error) {
 		return o, errors.New(strings.TrimPrefix(err.Error(), "json: "))
 	case dec.InputOffset() < int64(len(text)):
 		return o, errors.New("more follows the record: a dump has one JSON object on each line")
+	case o.Data != nil && replaced(**o.Data, text):
+		return o, errors.New(`"data" has half of a surrogate pair: give what is not text in "base64"`)
 	}
 	return o, nil
+}
+
+// replaced reports whether data has a U+FFFD that its JSON does not.
+func replaced(data string, text []byte) bool {
+	n := strings.Count(data, "\uFFFD")
+	return n > 0 && n > bytes.Count(text, []byte("\uFFFD"))+bytes.Count(bytes.ToLower(text), []byte(`\ufffd`))
 }

@@ -76,6 +76,8 @@ func TestABadRecordIsNamed(t *testing.T) {
 		`{"path":"/a","acl":[]}`:               "empty",
 		`{"path":"/a","acl":["world:anyone"]}`: "scheme:id:permissions",
 		`{"path":"/a","date":"x"}`:             `unknown field "date"`,
+		`{"path":"/a","dump":"end"}`:           "of its own",
+		`{"path":"/a","data":"\ud83d!"}`:       "half of a surrogate pair",
 		`{"path":"/a","data":"caf` + "\xe9\"}": "not UTF-8",
 	} {
 		got, err := collect(dump.Read(strings.NewReader("{\"path\":\"/ok\"}\n\n" + line + "\n")))
@@ -107,5 +109,27 @@ func TestMove(t *testing.T) {
 	}
 	if _, err := collect(dump.Move(stream(dump.Record{Path: "/a"}, dump.Record{Path: "/ab"}), "/x")); err == nil {
 		t.Error("a record outside the subtree was moved")
+	}
+}
+
+func TestADumpThatIsCutAnywhereIsRefused(t *testing.T) {
+	var file strings.Builder
+	if _, err := dump.Write(&file, stream(dump.Record{Path: "/a"}, dump.Record{Path: "/a/b"})); err != nil {
+		t.Fatal(err)
+	}
+	whole := file.String()
+	for size := 1; size < len(whole)-len("\n"); size++ {
+		for _, text := range []string{whole[:size], whole[:size] + whole, whole + whole[:size]} {
+			if _, err := collect(dump.Read(strings.NewReader(text))); err == nil {
+				t.Errorf("%q passed for whole", text)
+			}
+		}
+	}
+	if got, err := collect(dump.Read(strings.NewReader(whole + whole))); err != nil || len(got) != 4 {
+		t.Errorf("two dumps in one file gave %v, %v", got, err)
+	}
+	_, headless, _ := strings.Cut(whole, "\n")
+	if _, err := collect(dump.Read(strings.NewReader(headless))); err == nil {
+		t.Error("a dump without its start passed for whole")
 	}
 }

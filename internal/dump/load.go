@@ -140,14 +140,20 @@ func (l *loader) flush(ctx context.Context) error {
 			s.Data, s.data, s.acl = nil, nil, nil
 		}
 		l.batch, l.bytes = slices.Delete(l.batch, 0, done), 0
-		if try == batchTries || !errors.Is(err, zk.ErrConnectionLost) {
+		if try == batchTries || !errors.Is(err, zk.ErrConnectionLost) && !appeared(err) {
 			return err
 		}
 	}
 }
 
+// appeared reports whether a create found its node there after all.
+func appeared(err error) bool {
+	e, ok := errors.AsType[*zk.Error](err)
+	return ok && errors.Is(e, zk.ErrNodeExists)
+}
+
 // look starts to read the batch's nodes. Below one that this load has created
-// there is nothing to read, unless writes have gone unanswered.
+// there is nothing to read, unless this is a further try.
 func (l *loader) look(ctx context.Context, again bool) {
 	for _, s := range l.batch {
 		known := s.parent
@@ -187,14 +193,19 @@ func (l *loader) pipeline(ctx context.Context, steps []*step) (done int, err err
 		}
 		sent = append(sent, waits)
 	}
+	done = len(sent)
 	for i, waits := range sent {
 		for _, wait := range waits {
-			if err := wait(); err != nil {
-				return i, steps[i].blame(err)
+			failure := wait()
+			if appeared(failure) {
+				steps[i].action = ""
+			}
+			if failure != nil && i < done {
+				done, err = i, steps[i].blame(failure)
 			}
 		}
 	}
-	return len(sent), err
+	return done, err
 }
 
 // send decides on a step, and starts its writes.
@@ -208,6 +219,7 @@ func (l *loader) send(ctx context.Context, s *step) ([]func() error, error) {
 		s.action = Skip
 		return nil, nil
 	}
+	s.passed = false // whatever an earlier try expected
 	have, err := s.found()
 	switch {
 	case errors.Is(err, zk.ErrNoNode):
@@ -217,7 +229,10 @@ func (l *loader) send(ctx context.Context, s *step) ([]func() error, error) {
 	case err != nil:
 		return nil, err
 	}
-	unsealed := hasPass(have.acl, s.ACL)
+	unsealed, err := l.hasPass(ctx, have.acl, s.ACL)
+	if err != nil {
+		return nil, err
+	}
 	newData := !bytes.Equal(have.data, s.Data) || (have.data == nil) != (s.Data == nil)
 	newACL := s.ACL != nil && !unsealed && !sameACL(have.acl, s.ACL)
 	switch {

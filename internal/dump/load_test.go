@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"reflect"
+	"slices"
 	"sync/atomic"
 	"testing"
 
@@ -151,5 +152,33 @@ func TestDifferences(t *testing.T) {
 			load(after, dump.Options{Differing: dump.Overwrite, DryRun: true}, nil, before)
 			load(after, dump.Options{Differing: dump.Overwrite}, nil, after)
 		})
+	}
+}
+
+func TestAStrangersEntryIsNotTakenForAPass(t *testing.T) {
+	c, open := connect(t), zk.WorldACL(zk.PermAll)
+	theirs := dump.Record{Path: "/n", ACL: []zk.ACL{open, {Perms: zk.PermCreate | zk.PermRead | zk.PermAdmin, Scheme: "ip", ID: "192.0.2.1"}}}
+	if err := dump.Load(t.Context(), c, stream(theirs), dump.Options{}); err != nil {
+		t.Fatal(err)
+	}
+	if err := dump.Load(t.Context(), c, stream(dump.Record{Path: "/n", ACL: []zk.ACL{open}}), dump.Options{}); !errors.Is(err, zk.ErrNodeExists) {
+		t.Errorf("another ACL gave %v", err)
+	}
+	mustHold(t, c, []dump.Record{theirs})
+}
+
+// An edit may name a node twice, or after a child for which it was made.
+func TestANodeThatAppearsDuringALoadIsComparedLikeAnyOther(t *testing.T) {
+	open := []zk.ACL{zk.WorldACL(zk.PermAll)}
+	first, second := dump.Record{Path: "/n", Data: []byte("1"), ACL: open}, dump.Record{Path: "/n", Data: []byte("2"), ACL: open}
+	for differing, want := range map[dump.Action]dump.Record{dump.Overwrite: second, dump.Skip: first} {
+		c := connect(t)
+		var did []dump.Action
+		o := dump.Options{Differing: differing, Done: func(_ dump.Record, a dump.Action) { did = append(did, a) }}
+		err := dump.Load(t.Context(), c, stream(first, first, second), o)
+		if err != nil || !slices.Equal(did, []dump.Action{dump.Create, dump.Unchanged, differing}) {
+			t.Errorf("%s did %v, and gave %v", differing, did, err)
+		}
+		mustHold(t, c, []dump.Record{want})
 	}
 }

@@ -26,15 +26,23 @@ func (l *loader) passFor(ctx context.Context, acl []zk.ACL) ([]zk.ACL, error) {
 	if acl == nil || slices.ContainsFunc(acl, creates) {
 		return nil, nil
 	}
+	if err := l.identify(ctx); err != nil || slices.ContainsFunc(acl, creates) {
+		return nil, err
+	}
+	return l.self.pass, nil
+}
+
+// identify fills in l.self, once.
+func (l *loader) identify(ctx context.Context) error {
 	if l.self != nil {
-		return l.self.pass, nil
+		return nil
 	}
 	identities, err := l.c.WhoAmI(ctx)
 	if err != nil && !errors.Is(err, zk.ErrUnimplemented) {
-		return nil, err
+		return err
 	}
 	l.self = &self{identities, passOf(identities)}
-	return l.passFor(ctx, acl)
+	return nil
 }
 
 // passOf prefers what the loader has proved to where it connects from.
@@ -71,11 +79,14 @@ func (l *loader) sendSeal(ctx context.Context, s *step) []func() error {
 	}}
 }
 
-// hasPass reports whether have is want followed by a pass.
-func hasPass(have, want []zk.ACL) bool {
-	other := func(e zk.ACL) bool { return e.Perms != passPerms || e.Scheme == "world" }
+// hasPass reports whether have is want followed by a pass of this loader's.
+func (l *loader) hasPass(ctx context.Context, have, want []zk.ACL) (bool, error) {
 	n := len(want)
-	return n > 0 && len(have) > n && sameACL(have[:n], want) && !slices.ContainsFunc(have[n:], other)
+	if n == 0 || len(have) <= n || !sameACL(have[:n], want) {
+		return false, nil
+	}
+	err := l.identify(ctx)
+	return !slices.ContainsFunc(have[n:], func(e zk.ACL) bool { return e.Perms != passPerms || !l.self.is(e) }), err
 }
 
 // sameACL compares as far as the server shows, and in any order.

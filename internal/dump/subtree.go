@@ -19,7 +19,7 @@ var ErrMaskedACL = errors.New("its ACL is shown in full only with admin permissi
 // A Selection says what to read of a subtree.
 type Selection struct {
 	Ephemerals bool
-	System     bool // /zookeeper, when it is below the top
+	System     bool // /zookeeper but for its config, when it is below the top
 	NoACL      bool
 	Exclude    []string // subtrees
 }
@@ -27,9 +27,13 @@ type Selection struct {
 // Subtree yields the nodes at and below top, parents first. It is not a
 // snapshot. An error is the last thing yielded.
 func Subtree(ctx context.Context, c *zk.Client, top string, s Selection) iter.Seq2[Record, error] {
-	system := !s.System && c.Root() == zpath.Root
+	// The list of members belongs to one ensemble, and only reconfig may write it.
+	system := zpath.System
+	if s.System {
+		system = zpath.Config
+	}
 	opts := []zk.WalkOption{zk.WalkData(), zk.WalkSkip(func(path string) bool {
-		return system && path == zpath.System || slices.Contains(s.Exclude, path)
+		return path == system && c.Root() == zpath.Root || slices.Contains(s.Exclude, path)
 	})}
 	if !s.NoACL {
 		opts = append(opts, zk.WalkACL())
