@@ -24,7 +24,7 @@ func relayed() []os.Signal {
 }
 
 type group struct {
-	id       int
+	ids      []int    // the command's process group and, once it is to stop, its offshoots
 	terminal *os.File // if the group was given it
 	watchdog *exec.Cmd
 	lifeline io.WriteCloser
@@ -50,8 +50,8 @@ func start(cmd *exec.Cmd) (*group, error) {
 		g.release()
 		return nil, err
 	}
-	g.id = cmd.Process.Pid
-	fmt.Fprintln(g.lifeline, g.id)
+	g.ids = []int{cmd.Process.Pid}
+	fmt.Fprintln(g.lifeline, cmd.Process.Pid)
 	return g, nil
 }
 
@@ -79,7 +79,12 @@ func ownGroup() int {
 }
 
 // signal reports whether any process got it.
-func (g *group) signal(sig syscall.Signal) bool { return unix.Kill(-g.id, sig) == nil }
+func (g *group) signal(sig syscall.Signal) (got bool) {
+	for _, id := range g.ids {
+		got = unix.Kill(-id, sig) == nil || got
+	}
+	return got
+}
 
 func (g *group) relay(sig os.Signal) {
 	switch sig {
@@ -95,15 +100,28 @@ func (g *group) relay(sig os.Signal) {
 	}
 }
 
-func (g *group) terminate()  { g.relay(unix.SIGTERM) }
 func (g *group) alive() bool { return g.signal(0) }
-func (g *group) kill()       { g.signal(unix.SIGKILL) }
+
+func (g *group) terminate() {
+	if g.alive() {
+		g.ids = withOffshoots(g.ids)
+		g.relay(unix.SIGTERM)
+	}
+}
+
+func (g *group) kill() {
+	// Stopped, they can start nothing more while their offshoots are looked for.
+	if g.signal(unix.SIGSTOP) {
+		g.ids = withOffshoots(g.ids)
+		g.signal(unix.SIGKILL)
+	}
+}
 
 func (g *group) release() {
-	if g.id != 0 {
+	if g.ids != nil {
 		fmt.Fprintln(g.lifeline)
 	}
-	if g.lifeline.Close(); g.watchdog != nil {
+	if _ = g.lifeline.Close(); g.watchdog != nil {
 		_ = g.watchdog.Wait() // its status says nothing
 	}
 	if g.terminal != nil {

@@ -16,8 +16,9 @@ import (
 // *os.File or nil.
 //
 // When ctx ends, or cmd does, the group is asked to stop, and what is left of it
-// after grace is killed. So is all of it if this process dies. A process that
-// leaves the group, as a daemon does, is out of reach.
+// after grace is killed. On Linux that includes the groups that its members'
+// children have formed. If this process dies, the group itself is killed. A daemon,
+// which leaves both its group and its parent, is out of reach.
 func Run(ctx context.Context, cmd *exec.Cmd, grace time.Duration) (status int, err error) {
 	signals := make(chan os.Signal, 16)
 	signal.Notify(signals, slices.DeleteFunc(relayed(), signal.Ignored)...) // nohup holds for cmd too
