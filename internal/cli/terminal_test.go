@@ -16,6 +16,7 @@ import (
 	"github.com/creack/pty"
 	"golang.org/x/term"
 
+	"github.com/paddock-zk/paddock/internal/display"
 	"github.com/paddock-zk/paddock/internal/testenv"
 	"github.com/paddock-zk/paddock/recipes/lock"
 	"github.com/paddock-zk/paddock/server"
@@ -132,7 +133,7 @@ func TestShellOnATerminal(t *testing.T) {
 	// Ctrl-C drops a line or ends a command, and the shell stays.
 	m.press("delete db1\x03", "\r\n", "> ")
 	m.press("watch\r", "watching /app")
-	m.press("\x03", "> ")
+	m.press("\x03", "^C\r\n", "> ")
 	m.press("deleteall /\r", "Type yes")
 	m.press("no\r", "not confirmed", "> ")
 	m.press("ls\r", "db1\r\ndb2\r\n", "> ")
@@ -153,6 +154,23 @@ func TestShellOnATerminal(t *testing.T) {
 	m.exits(0)
 	if text, _ := os.ReadFile(m.history); strings.Contains(string(text), "secret") || !strings.Contains(string(text), "get db1\n") {
 		t.Errorf("the history is %q", text)
+	}
+}
+
+func TestOtherPeoplesTextCannotSteerATerminal(t *testing.T) {
+	srv, c := startWithNodes(t)
+	const hostile, path = "a\x1b]0;title\x07\r\u009b", "/bidi\u202e"
+	acl := zk.WithACL(zk.WorldACL(zk.PermAll), zk.ACL{Perms: zk.PermRead, Scheme: "digest", ID: hostile + ":hash"})
+	if _, _, err := c.Create(t.Context(), path, []byte(hostile), acl); err != nil {
+		t.Fatal(err)
+	}
+	m := onTerminal(t, srv.Addr, "sh", "-c", `for json in "" --json; do
+		for verb in get getAcl "ls -R" "tree --data" find du dump create "cp -n /zookeeper/quota"; do "$0" $json $verb "$1"; done
+		"$0" $json ls /; "$0" $json get "/$2"; "$0" $json load "$2"; "$0" "$2"; "$0" help "$2"; "$0" ls "--$2"; "$0" --server "$2" status
+	done; echo finished`, testenv.PaddockBinary(t), path, hostile)
+	shown := strings.ReplaceAll(m.press("", "finished"), "\r\n", " ")
+	if strings.ContainsFunc(shown, display.Unsafe) || !strings.Contains(shown, `digest:a\x1b]0;title\x07\r\u009b:hash:r`) {
+		t.Error("the text was shown raw, or not at all")
 	}
 }
 

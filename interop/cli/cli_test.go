@@ -2,6 +2,8 @@
 package cli_test
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -10,6 +12,8 @@ import (
 )
 
 func TestStandalone(t *testing.T) { scripts.Standalone(t, testenv.Apache) }
+
+func TestReadOnly(t *testing.T) { scripts.ReadOnly(t, testenv.Apache) }
 
 func TestEnsemble(t *testing.T) { scripts.Ensemble(t, testenv.Apache) }
 
@@ -21,11 +25,16 @@ func TestKerberosAndJavaStores(t *testing.T) {
 		Env: append(kdc.Env(), "KRB5CCNAME="+kdc.TicketCache(t, "bob"),
 			"PADDOCK_SERVER="+testenv.Localhost(srv.Addr), "PADDOCK_TLS_PASSWORD=changeit"),
 	}
+	// keytool writes PKCS12 whatever the file is called.
+	misnamed := filepath.Join(t.TempDir(), "trust.jks")
+	if err := os.Rename(ca.TrustStore(t, "p12", "changeit"), misnamed); err != nil {
+		t.Fatal(err)
+	}
 	for identity, flags := range map[string][]string{
 		"sasl:alice":   {"--keytab", kdc.Keytab(t, "alice"), "--principal", "alice"},
 		"sasl:bob":     {"--kerberos"},
 		"ip:127.0.0.1": {"--server", srv.SecureAddr, "--tls-ca", ca.TrustStore(t, "jks", "changeit")},
-		"ip:":          {"--server", srv.SecureAddr, "--tls-ca", ca.TrustStore(t, "p12", "changeit")},
+		"ip:":          {"--server", srv.SecureAddr, "--tls-ca", misnamed},
 		"x509:CN=carol": {
 			"--server", srv.SecureAddr, "--tls-ca", ca.TrustStore(t, "jks", "changeit"),
 			"--tls-cert", ca.Issue(t, "carol").KeyStore(t, "p12", "changeit"),

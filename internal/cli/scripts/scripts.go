@@ -55,10 +55,19 @@ func Standalone(t *testing.T, kind testenv.Kind) {
 	}, nil)
 }
 
-// Ensemble runs a script against three servers, $S1 to $S3, which it can halt.
+// Ensemble runs a script against three servers that can be reconfigured.
 func Ensemble(t *testing.T, kind testenv.Kind) {
-	e := testenv.StartEnsemble(t, kind, 3, testenv.Reconfig())
-	run(t, "testdata/ensemble", func(env *testscript.Env) error {
+	runOn(t, "testdata/ensemble", testenv.StartEnsemble(t, kind, 3, testenv.Reconfig()))
+}
+
+// ReadOnly runs a script against two servers that serve reads without a quorum.
+func ReadOnly(t *testing.T, kind testenv.Kind) {
+	runOn(t, "testdata/readonly", testenv.StartEnsemble(t, kind, 2, testenv.ReadOnly()))
+}
+
+// runOn gives a script the servers, as $S1 and so on, which it can halt.
+func runOn(t *testing.T, folder string, e *testenv.Ensemble) {
+	run(t, folder, func(env *testscript.Env) error {
 		for i, s := range e.Servers {
 			env.Setenv("S"+strconv.Itoa(i+1), s.Addr)
 			env.Setenv("MEMBER"+strconv.Itoa(i+1), s.Member)

@@ -9,4 +9,6 @@ import (
 
 func TestStandalone(t *testing.T) { scripts.Standalone(t, testenv.Paddock) }
 
+func TestReadOnly(t *testing.T) { scripts.ReadOnly(t, testenv.Paddock) }
+
 func TestEnsemble(t *testing.T) { scripts.Ensemble(t, testenv.Paddock) }

@@ -18,8 +18,10 @@ import (
 	"github.com/paddock-zk/paddock/zk"
 )
 
-// maxReply is far above the client's default, for a parent of millions.
-const maxReply = 1 << 30
+const (
+	minRequest = 1 << 10
+	maxReply   = 1 << 30 // far above the client's default, for a parent of millions
+)
 
 // A dialer is the flags that say where and how to connect.
 type dialer struct {
@@ -95,6 +97,9 @@ func (a *App) Dial(ctx context.Context, servers string, extra ...zk.Option) (*zk
 		return nil, err
 	}
 	servers = cmp.Or(servers, d.server)
+	if _, _, err := zk.ParseConnectString(servers); err != nil {
+		return nil, Usage(err)
+	}
 	opts := slices.Concat(d.options, extra)
 	if d.stamina == oneRound && !a.flags.Changed("connect-timeout") {
 		opts = append(opts, zk.WithFailFast())
@@ -119,6 +124,12 @@ func (a *App) prepare(ctx context.Context) (err error) {
 	d := &a.dialer
 	if err := d.readEnvironment(a.flags); err != nil || d.options != nil {
 		return err
+	}
+	switch {
+	case min(d.timeout, d.connect) < duration(time.Millisecond):
+		return usagef("--timeout and --connect-timeout must be at least 1ms")
+	case d.maxRequest < minRequest:
+		return usagef("--max-request must be at least %d", minRequest)
 	}
 	if d.tls, err = d.encryption.config(); err != nil {
 		return err

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -22,13 +21,7 @@ func (a *App) deleteAll() *cobra.Command {
 For / it asks first, and leaves the root itself and /zookeeper.`,
 		Example: "  paddock deleteall /app/cache",
 		PreRun:  a.lasts(oneSession),
-		Args: func(cmd *cobra.Command, args []string) error {
-			// In a script, that is "/app/$NAME" with no name.
-			if a.shell == nil && len(args) == 1 && len(args[0]) > 1 && strings.HasSuffix(args[0], "/") {
-				return usagef("path %q ends in a slash: leave that out if the whole of it is to go", args[0])
-			}
-			return arguments(1, 1)(cmd, args)
-		},
+		Args:    a.changing(0, arguments(1, 1)),
 	}
 	batch := cmd.Flags().UintP("batch", "b", 1000, "the most `nodes` to delete in one transaction")
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask before emptying /")
@@ -64,10 +57,6 @@ For / it asks first, and leaves the root itself and /zookeeper.`,
 	})
 }
 
-func interrupted(when string) error {
-	return &exitError{exitInterrupted, errors.New("interrupted " + when)}
-}
-
 // A deleter removes a subtree in transactions, children first.
 type deleter struct {
 	c           *zk.Client
@@ -90,11 +79,7 @@ func (d *deleter) run(ctx context.Context, top string) error {
 			d.open = append(d.open, n.Path)
 		}
 	}
-	err := cmp.Or(d.leave(ctx, ""), d.send(ctx))
-	for len(d.sent) > 0 {
-		err = cmp.Or(err, d.sent.next())
-	}
-	return err
+	return cmp.Or(d.leave(ctx, ""), d.send(ctx), d.sent.drain(nil))
 }
 
 // leave deletes the open nodes that next is not below.

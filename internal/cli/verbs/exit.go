@@ -62,7 +62,7 @@ func (a *App) Report(err error) int {
 		return 0
 	}
 	prefix := "paddock: "
-	if a.shell != nil && a.shell.editor != nil {
+	if a.interactive() {
 		prefix = "error: "
 	}
 	if text := describe(err); text != "" {
@@ -75,9 +75,9 @@ func describe(err error) string {
 	text := err.Error()
 	e, ok := errors.AsType[*zk.Error](err)
 	if ok {
-		text = strings.Replace(text, e.Error(), strings.TrimPrefix(e.Error(), "zk: "), 1)
+		text = strings.Replace(text, e.Error(), reword(*e), 1)
 	}
-	if statusOf(err) == exitInterrupted {
+	if text != "" && statusOf(err) == exitInterrupted {
 		if ok && e.Outcome == zk.Unknown && !strings.Contains(text, "interrupted") {
 			return fmt.Sprintf("interrupted before %s %q was answered", e.Op, e.Path)
 		}
@@ -88,9 +88,24 @@ func describe(err error) string {
 	return text
 }
 
+// reword puts a failed call in terms of the command line.
+func reword(e zk.Error) string {
+	if e.Op == "children" {
+		e.Op = "read"
+	}
+	text := strings.TrimPrefix(e.Error(), "zk: ")
+	if errors.Is(e.Err, zk.ErrInvalidACL) {
+		text += "; the id of a digest entry is user:hash, and an auth entry needs you to authenticate"
+	}
+	return text
+}
+
 func statusOf(err error) int {
 	if e, ok := errors.AsType[*exitError](err); ok {
 		return e.status
+	}
+	if errors.Is(err, zk.ErrBadArguments) && zk.OutcomeOf(err) == zk.NotSent {
+		return exitUsage
 	}
 	for _, kind := range []struct {
 		status int
@@ -112,4 +127,16 @@ func statusOf(err error) int {
 		}
 	}
 	return exitFailure
+}
+
+// ignore returns err unless it is harmless.
+func ignore(err, harmless error) error {
+	if errors.Is(err, harmless) {
+		return nil
+	}
+	return err
+}
+
+func interrupted(when string) error {
+	return &exitError{exitInterrupted, errors.New("interrupted " + when)}
 }

@@ -60,7 +60,7 @@ var errNoTerminal = errors.New("there is no terminal to ask on")
 // ask puts a question to the user, if there is one.
 func (a *App) ask(ctx context.Context, question string, secret bool) (string, error) {
 	switch {
-	case a.shell != nil && a.shell.editor != nil:
+	case a.interactive():
 		return a.shell.editor.Ask(ctx, question, secret)
 	case isTerminal(a.stdin) && isTerminal(a.stderr):
 		return shell.Ask(ctx, a.stdin, a.stderr, question, secret)

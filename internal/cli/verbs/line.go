@@ -34,19 +34,6 @@ func (a *App) runLine(ctx context.Context, line string) error {
 	return Execute(ctx, root)
 }
 
-// memorable reports whether a line is fit for the history: it cannot hold a
-// password, even if it is mistyped, and redoing it cannot go round in circles.
-func memorable(line string) bool {
-	line = strings.ToLower(line)
-	for _, sign := range []string{"addauth", "-digest", "-sasl", " digest "} {
-		if strings.Contains(line, sign) {
-			return false
-		}
-	}
-	words, _ := shell.Split(line)
-	return !slices.Contains(words[:min(len(words), 3)], "redo")
-}
-
 // lineCommands returns the commands afresh, since flags keep their values.
 func (a *App) lineCommands() *cobra.Command {
 	root := &cobra.Command{SilenceErrors: true, SilenceUsage: true, CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true}}
@@ -91,11 +78,33 @@ Flags:
 
 // Execute runs a root command. A command that it lacks is a mistake of usage.
 func Execute(ctx context.Context, root *cobra.Command) error {
+	// Left alone, cobra's own commands answer a mistake with help and success.
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "help":
+			cmd.Args = func(_ *cobra.Command, topic []string) error {
+				if _, _, err := root.Find(topic); err != nil {
+					return unknownCommand(err)
+				}
+				return nil
+			}
+		case "completion":
+			cmd.Args = cobra.ArbitraryArgs
+			cmd.RunE = func(*cobra.Command, []string) error { return usagef("name a shell: bash, fish, powershell or zsh") }
+		}
+	}
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && cmd == root {
-		return Usage(errors.New(strings.Replace(err.Error(), ` for ""`, "", 1)))
+		return unknownCommand(err)
 	}
 	return err
+}
+
+// unknownCommand rewords cobra's error for the shell, whose root has no name.
+func unknownCommand(err error) error {
+	return Usage(errors.New(strings.Replace(err.Error(), ` for ""`, "", 1)))
 }
 
 // complete offers commands, flags, and whatever the command offers.

@@ -36,12 +36,12 @@ then SIGKILL, before the session can expire, and the exit status is 76. If the l
 is not had in the time allowed, it is 75.`,
 		Example: "  paddock lock /locks/migrate -- ./migrate.sh --all\n  paddock lock --no-wait /locks/cron -- sh -c 'echo $PADDOCK_LOCK_TOKEN'",
 		PreRun:  a.lasts(manySessions),
-		Args: exclusive(exclusive(func(cmd *cobra.Command, args []string) error {
+		Args: exclusive(exclusive(a.changing(0, func(cmd *cobra.Command, args []string) error {
 			if cmd.ArgsLenAtDash() != 1 || len(args) < 2 {
 				return usagef("usage: %s", cmd.Use)
 			}
 			return nil
-		}, "wait", "no-wait"), "read", "write", "limit"),
+		}), "wait", "no-wait"), "read", "write", "limit"),
 	}
 	flags := cmd.Flags()
 	flags.Var(&f.wait, "wait", "give up after waiting this long for the lock")

@@ -29,17 +29,38 @@ func (a *App) resolve(arg string) (string, error) {
 	switch {
 	case arg == "":
 		return "", usagef("the path is empty")
+	case strings.Contains(arg, "//"):
+		return "", usagef("path %.200q has an empty segment", arg)
 	case a.shell != nil && arg[0] != '/':
 		p = path.Join(a.shell.cwd, arg)
 	case a.shell != nil:
 		p = path.Clean(arg)
-	case len(arg) > len("//"):
+	case arg != zpath.Root:
 		p = strings.TrimSuffix(arg, "/")
 	}
 	if err := zpath.Validate(p); err != nil {
 		return "", usagef("path %.200q: %w", arg, err)
 	}
 	return p, nil
+}
+
+// whole refuses the path of a node that is to be changed if it ends in a slash,
+// as "/app/$NAME" does in a script without a name.
+func (a *App) whole(arg string) error {
+	if !a.interactive() && arg != zpath.Root && strings.HasSuffix(arg, "/") {
+		return usagef("path %.200q ends in a slash: leave that out if no name is missing", arg)
+	}
+	return nil
+}
+
+// changing accepts what check does, if the argument at index i is whole.
+func (a *App) changing(i int, check cobra.PositionalArgs) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if err := check(cmd, args); err != nil {
+			return err
+		}
+		return a.whole(args[i])
+	}
 }
 
 // completePaths completes a command's first n arguments with live nodes.

@@ -95,6 +95,6 @@ func (a *App) printEvent(ch change, asJSON bool) {
 		a.announce(line)
 		return
 	}
-	fmt.Fprintln(a.out, line)
+	fmt.Fprintln(a.out, display.Line(line))
 	_ = a.out.Flush() // the error stays for the next command's flush
 }

@@ -1,7 +1,6 @@
 package verbs
 
 import (
-	"bytes"
 	"context"
 	"encoding/base64"
 	hexdump "encoding/hex"
@@ -11,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-zk/paddock/internal/dump"
-	"github.com/paddock-zk/paddock/internal/zpath"
 	"github.com/paddock-zk/paddock/zk"
 )
 
@@ -113,14 +111,6 @@ control characters are shown as escapes.`,
 	})
 }
 
-// printData writes data as it is, and ends its line if something will follow.
-func (a *App) printData(data []byte, endLine bool) {
-	if endLine && !bytes.HasSuffix(data, []byte("\n")) {
-		data = append(slices.Clip(data), '\n')
-	}
-	_, _ = a.out.Write(data) // reported when the output is flushed
-}
-
 func (a *App) stat() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "stat PATH",
@@ -209,20 +199,4 @@ func (a *App) getEphemerals() *cobra.Command {
 		}
 		return err
 	})
-}
-
-// depthBelow returns how many levels path is below top.
-func depthBelow(top, path string) (depth int) {
-	for ; len(path) > len(top); path = zpath.Parent(path) {
-		depth++
-	}
-	return depth
-}
-
-// nonNil makes an empty list [] in JSON, not null.
-func nonNil[T any](list []T) []T {
-	if list == nil {
-		return []T{}
-	}
-	return list
 }

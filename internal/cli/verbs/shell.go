@@ -152,7 +152,9 @@ func (a *App) runTyped(ctx context.Context, c *zk.Client) error {
 		s.turn.Lock()
 		if err == nil {
 			command, stop := signal.NotifyContext(ctx, os.Interrupt)
-			err = a.runLine(command, line)
+			if err = a.runLine(command, line); command.Err() != nil {
+				fmt.Fprintln(a.notes) // ends the line on which the terminal has shown ^C
+			}
 			stop()
 		}
 		a.Report(err)

@@ -98,9 +98,12 @@ func authorities(store keystore.Store) (*x509.CertPool, error) {
 	pool := x509.NewCertPool()
 	var certs []*x509.Certificate
 	switch strings.ToUpper(cmp.Or(store.Type, storeAt(store.Path, "").Type)) {
-	case "PKCS12":
-		certs, err = pkcs12.DecodeTrustStore(data, password)
-	case "JKS":
+	case "PKCS12", "JKS":
+		// keytool writes PKCS12 whatever the file is called.
+		if !bytes.HasPrefix(data, []byte("\xfe\xed\xfe\xed")) {
+			certs, err = pkcs12.DecodeTrustStore(data, password)
+			break
+		}
 		ks := jks.New()
 		err = ks.Load(bytes.NewReader(data), []byte(password))
 		for _, alias := range ks.Aliases() {

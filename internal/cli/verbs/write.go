@@ -150,12 +150,12 @@ func (a *App) set() *cobra.Command {
 		Use:     "set PATH [DATA]",
 		Short:   "Replace a node's data",
 		Example: "  paddock set /app/mode active\n  paddock set -v 3 /app/mode standby\n  paddock set /app/cert --file - < cert.der",
-		Args: func(cmd *cobra.Command, args []string) error {
+		Args: a.changing(0, func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 && (len(args) == 1) == (source.file == "") {
 				return usagef("give the data once: as an argument, with --file FILE, or with --file - for stdin")
 			}
 			return arguments(1, 2)(cmd, args)
-		},
+		}),
 	}
 	source.define(cmd)
 	withStat, version := statFlag(cmd), versionFlag(cmd, "dataVersion")
@@ -178,7 +178,7 @@ func (a *App) delete() *cobra.Command {
 		Aliases: []string{"rm"},
 		Short:   "Delete a node that has no children",
 		Example: "  paddock delete /app/mode\n  paddock delete -v 4 /app/mode",
-		Args:    arguments(1, 1),
+		Args:    a.changing(0, arguments(1, 1)),
 	}
 	version := versionFlag(cmd, "dataVersion")
 	return a.onNode(cmd, func(ctx context.Context, c *zk.Client, path string, _ []string) error {
@@ -188,12 +188,4 @@ func (a *App) delete() *cobra.Command {
 		}
 		return err
 	})
-}
-
-// ignore returns err unless it is harmless.
-func ignore(err, harmless error) error {
-	if errors.Is(err, harmless) {
-		return nil
-	}
-	return err
 }

@@ -40,7 +40,7 @@ func (a *App) setACL() *cobra.Command {
 		Long: `Replace a node's ACL. An entry is scheme:id:permissions, from the letters cdrwa:
 create, delete, read, write, admin. The scheme auth stands for your own identities.`,
 		Example: "  paddock setAcl /app world:anyone:r,ip:10.0.0.0/8:cdrwa\n  paddock --digest bob setAcl -R /app auth::cdrwa",
-		Args:    exclusive(arguments(2, 2), "version", "recursive"),
+		Args:    exclusive(a.changing(0, arguments(2, 2)), "version", "recursive"),
 	}
 	withStat, version := statFlag(cmd), versionFlag(cmd, "aclVersion")
 	recursive := cmd.Flags().BoolP("recursive", "R", false, "also set it on every node below")
@@ -76,87 +76,8 @@ func (a *App) setACLBelow(ctx context.Context, c *zk.Client, top string, acl []z
 		bar.add(1)
 		return ignore(writes.add(write, 256), zk.ErrNoNode)
 	})
-	for len(writes) > 0 {
-		err = cmp.Or(err, ignore(writes.next(), zk.ErrNoNode))
-	}
-	if err != nil {
+	if err = cmp.Or(err, writes.drain(zk.ErrNoNode)); err != nil {
 		return zk.Stat{}, err
 	}
 	return first.Wait()
-}
-
-// A window is the calls in flight, oldest first.
-type window[T any] []*zk.Future[T]
-
-// add puts in a call and, if there are then more than size, waits for the oldest.
-func (w *window[T]) add(f *zk.Future[T], size int) error {
-	if *w = append(*w, f); len(*w) > size {
-		return w.next()
-	}
-	return nil
-}
-
-func (w *window[T]) next() error {
-	_, err := (*w)[0].Wait()
-	*w = (*w)[1:]
-	return err
-}
-
-func (a *App) whoAmI() *cobra.Command {
-	return &cobra.Command{
-		Use:     "whoami",
-		Short:   "Print the identities that the server has for this connection",
-		Example: "  paddock --digest bob whoami",
-		Args:    arguments(0, 0),
-		RunE: a.run(func(ctx context.Context, _ []string) error {
-			c, err := a.Client(ctx)
-			if err != nil {
-				return err
-			}
-			identities, err := c.WhoAmI(ctx)
-			slices.SortFunc(identities, func(x, y zk.Identity) int {
-				return cmp.Or(cmp.Compare(x.Scheme, y.Scheme), cmp.Compare(x.ID, y.ID))
-			})
-			for _, id := range identities {
-				a.emit(struct {
-					Scheme string `json:"scheme"`
-					ID     string `json:"id"`
-				}(id), id.Scheme+":"+id.ID)
-			}
-			return err
-		}),
-	}
-}
-
-func (a *App) addAuth() *cobra.Command {
-	return &cobra.Command{
-		Use:   "addauth SCHEME [CREDENTIAL]",
-		Short: "Authenticate this session",
-		Long: `Authenticate this session, usually in the shell, whose history never keeps the line.
-A digest credential is user:password; with the user alone, the password is asked for.`,
-		Example: "  paddock addauth digest bob",
-		Args:    arguments(1, 2),
-		RunE: a.run(func(ctx context.Context, args []string) error {
-			scheme, credential := args[0], ""
-			if len(args) == 2 {
-				credential = args[1]
-			}
-			if scheme == "digest" {
-				if credential == "" {
-					return usagef("digest needs a user")
-				}
-				ask := func(user string) (string, error) { return a.askPassword(ctx, user) }
-				user, password, err := login(credential, a.dialer.passwordFile, ask)
-				if err != nil {
-					return err
-				}
-				credential = user + ":" + password
-			}
-			c, err := a.Client(ctx)
-			if err != nil {
-				return err
-			}
-			return c.AddAuth(ctx, scheme, []byte(credential))
-		}),
-	}
 }
