@@ -86,16 +86,16 @@ func TestProtectedCreateOutlivesALostReply(t *testing.T) {
 func TestReconfig(t *testing.T) {
 	inWorld(t, func(t *testing.T, w world) {
 		c := w.start([]string{w.Addrs()[0]})
-		for _, stale := range []int64{0, 12345} {
-			_, err := c.IncrementalReconfig(nil, []string{"3"}, stale)
-			want(t, err, zk.ErrBadVersion)
-		}
-		_, err := c.IncrementalReconfig(nil, []string{"three"}, -1)
+		_, err := c.IncrementalReconfig(nil, []string{"3"}, 12345)
+		want(t, err, zk.ErrBadVersion)
+		_, err = c.IncrementalReconfig(nil, []string{"three"}, -1)
 		want(t, err, zk.ErrBadArguments)
 		stat, err := c.IncrementalReconfig(nil, []string{"3"}, -1)
 		want(t, err, nil)
 		config := c.get("/zookeeper/config")
 		want(t, int(stat.DataLength), len(config))
 		want(t, strings.Count(config, "server."), 2)
+		_, err = c.IncrementalReconfig(nil, []string{"2"}, 0) // the founding version, and no wildcard
+		want(t, err, zk.ErrBadVersion)
 	}, zktest.WithServers(3), zktest.WithConfig(func(cfg *server.Config) { cfg.Ensemble.Reconfig, cfg.Auth.SkipACL = true, true }))
 }

@@ -197,9 +197,9 @@ func (c *claim) rankByCreation(ctx context.Context, queue []contender) (ranked [
 // it succeeds or the session ends.
 func (c *claim) release() error {
 	err := c.delete()
-	if transient(err) {
+	if undecided(err) {
 		go func() {
-			for c.pause(); transient(c.delete()); {
+			for c.pause(); undecided(c.delete()); {
 				c.pause()
 			}
 		}()
@@ -223,6 +223,13 @@ func (c *claim) pause() {
 	}
 }
 
+// transient reports whether a call may work if it is repeated in the same session.
 func transient(err error) bool {
-	return errors.Is(err, native.ErrConnectionLost) || errors.Is(err, native.ErrNoServer) || errors.Is(err, native.ErrThrottled)
+	passing := []error{native.ErrConnectionLost, native.ErrNoServer, native.ErrThrottled, native.ErrSessionMoved}
+	return slices.ContainsFunc(passing, func(e error) bool { return errors.Is(err, e) })
+}
+
+// undecided reports whether a delete has yet to be performed or refused.
+func undecided(err error) bool {
+	return transient(err) || err != nil && native.OutcomeOf(err) == native.Unknown && !errors.Is(err, native.ErrClosed)
 }

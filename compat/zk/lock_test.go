@@ -76,8 +76,10 @@ func TestFailedLockLeavesNoNode(t *testing.T) {
 		c := w.connect()
 		c.link.Fail(zktest.Children, "/lock", native.ErrNoAuth)
 		c.link.LoseRequest(zktest.Delete, "/lock/*")
+		c.link.Fail(zktest.Delete, "/lock/*", native.ErrSessionMoved)
+		c.link.Fail(zktest.Delete, "/lock/*", native.ErrSystem)
 		want(t, c.newLock().Lock(), zk.ErrNoAuth)
-		time.Sleep(time.Second)
+		time.Sleep(timeout / 2)
 		want(t, len(c.children("/lock")), 0)
 	})
 }
