@@ -88,8 +88,8 @@ func (c *Client) Err() error {
 	return c.e.usable(c.pin)
 }
 
-// Chroot returns a view in which path is the root. It shares c's session, and
-// need not be closed. The node is not created, except by [WithParents]. If path
+// Chroot returns a view in which path is the root. It shares c's session, so
+// closing it closes c. The node is not created, except by [WithParents]. If path
 // is not valid, every call on the view fails with [ErrInvalidPath].
 func (c *Client) Chroot(path string) *Client {
 	view := *c

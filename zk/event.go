@@ -11,10 +11,10 @@ type EventType int
 
 // What happened to a node.
 const (
-	NodeCreated         = EventType(wire.NodeCreated)
-	NodeDeleted         = EventType(wire.NodeDeleted)
-	NodeDataChanged     = EventType(wire.NodeDataChanged)
-	NodeChildrenChanged = EventType(wire.NodeChildrenChanged)
+	NodeCreated         EventType = EventType(wire.NodeCreated)
+	NodeDeleted         EventType = EventType(wire.NodeDeleted)
+	NodeDataChanged     EventType = EventType(wire.NodeDataChanged)
+	NodeChildrenChanged EventType = EventType(wire.NodeChildrenChanged)
 )
 
 // What happened in the client.

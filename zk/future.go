@@ -40,7 +40,7 @@ type promise[T any] struct {
 func start[T any](ctx context.Context, c *Client, r request, decode decoder[T], callback func(T, error)) *Future[T] {
 	e := c.e
 	p := &promise[T]{e: e, ctx: ctx, decode: decode, callback: callback}
-	p.Future.done = make(chan struct{})
+	p.done = make(chan struct{})
 	p.begin(&r, p)
 	if len(e.opts.hooks) > 0 {
 		p.began = time.Now()
@@ -98,7 +98,7 @@ func (p *promise[T]) Complete() {
 		p.unwatch()
 	}
 	p.value, p.err = result(&p.call, p.decode)
-	close(p.Future.done)
+	close(p.done)
 	if p.place != nil {
 		p.e.callbacks.complete(p.place, func() { p.callback(p.value, p.err) })
 	}

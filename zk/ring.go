@@ -72,9 +72,9 @@ func (r *Ring) update(items []string) error {
 	case r.current == "" || !move:
 		r.hosts = hosts
 	case toKept:
-		r.hosts, r.move = append(kept, added...), true
+		r.hosts, r.move = slices.Concat(kept, added), true
 	default:
-		r.hosts, r.move = append(added, kept...), true
+		r.hosts, r.move = slices.Concat(added, kept), true
 	}
 	r.updated.raise()
 	return nil

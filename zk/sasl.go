@@ -52,7 +52,7 @@ func (e *saslError) Unwrap() error { return e.err }
 // methods, but comes from a file that is missing or may not be read.
 func ofTheNetwork(err error) bool {
 	found, ok := errors.AsType[net.Error](err)
-	_, errno := found.(syscall.Errno) //nolint:errorlint // what a net.OpError wraps does not count
+	_, errno := found.(syscall.Errno)
 	return ok && !errno
 }
 

@@ -131,8 +131,9 @@ func TestNoSecretIsPrintedOrLogged(t *testing.T) {
 		text := strings.Join(d.read(), "\n")
 		equal(w, strings.Contains(text, "zk: auth-failed"), true)
 		for _, s := range []string{secret, password} {
-			decimal := strings.Trim(fmt.Sprint([]byte(s)), "[]")
-			for _, form := range []string{s, hex.EncodeToString([]byte(s)), decimal} {
+			decimal := strings.Trim(fmt.Sprintf("%d", []byte(s)), "[]")
+			literal := strings.ReplaceAll(fmt.Sprintf("% #x", s), " ", ", ")
+			for _, form := range []string{s, hex.EncodeToString([]byte(s)), decimal, literal} {
 				if strings.Contains(text, form) {
 					w.Errorf("%q shows as %q", s, form)
 				}

@@ -136,11 +136,11 @@ type WatchKind int
 
 // The kinds of watch.
 const (
-	ChildWatches      = WatchKind(wire.WatchChildren) // from ChildrenW
-	DataWatches       = WatchKind(wire.WatchData)     // from GetW and ExistsW
-	AllWatches        = WatchKind(wire.WatchAny)
-	PersistentWatches = WatchKind(wire.WatchPersistent)
-	RecursiveWatches  = WatchKind(wire.WatchRecursive)
+	ChildWatches      WatchKind = WatchKind(wire.WatchChildren) // from ChildrenW
+	DataWatches       WatchKind = WatchKind(wire.WatchData)     // from GetW and ExistsW
+	AllWatches        WatchKind = WatchKind(wire.WatchAny)
+	PersistentWatches WatchKind = WatchKind(wire.WatchPersistent)
+	RecursiveWatches  WatchKind = WatchKind(wire.WatchRecursive)
 )
 
 func (kind WatchKind) covers() []session.Kind {

@@ -158,6 +158,59 @@ func (s *storm) checkLog(watch *zk.Watch) {
 	equal(s, next == len(applied) || gap, true)
 }
 
+// Blocking calls share a pool and may write to the socket themselves. However
+// they race with cancellation, reconnects and Close, each gets its own answer,
+// and what it says of its write is true.
+func blockingCallersThroughFaultsAndClose(e *env) {
+	const callers, calls, closeAfter = 8, 100, 700
+	c, p := e.proxied(zk.WithSessionTimeout(patience), zk.WithMaxPending(4))
+	p.SetFilter(randomFaults(1, new(atomic.Int32)))
+	var results [callers][calls]error
+	var made atomic.Int32
+	var wg sync.WaitGroup
+	name := func(caller, call int) string { return fmt.Sprintf("%d-%d", caller, call) }
+	for caller := range callers {
+		wg.Go(func() {
+			random := rand.New(rand.NewPCG(uint64(caller), 3))
+			for call := range calls {
+				ctx, cancel := context.WithCancel(e.ctx)
+				if random.IntN(4) == 0 {
+					wg.Go(cancel)
+				}
+				if made.Add(1) == closeAfter {
+					wg.Go(func() { _ = c.Close() }) // a fault may leave the session to expire
+				}
+				want := "/" + name(caller, call)
+				path, _, err := c.Create(ctx, want, []byte(want))
+				if results[caller][call] = err; err == nil {
+					if data, _, err := c.Get(ctx, want); path != want || err == nil && string(data) != want {
+						e.Errorf("creating %s gave %s, which holds %q", want, path, data)
+					}
+				}
+				cancel()
+			}
+		})
+	}
+	wg.Wait()
+	e.ok(e.c.Sync(e.ctx, "/"))
+	applied, seen := e.children("/"), map[string]int{}
+	for caller := range callers {
+		for call, err := range results[caller] {
+			_, exists := slices.BinarySearch(applied, name(caller, call))
+			outcome := "done"
+			if err != nil {
+				outcome = zk.OutcomeOf(err).String()
+			}
+			if seen[outcome]++; exists != (err == nil) && outcome != zk.Unknown.String() {
+				e.Errorf("create %s: %v, and the node exists: %v", name(caller, call), err, exists)
+			}
+		}
+	}
+	if len(seen) != 3 {
+		e.Errorf("want calls that were done, not sent and in doubt; got %v", seen)
+	}
+}
+
 // A modelWatch is a watch and the events that the rules say it is owed.
 type modelWatch struct {
 	*zk.Watch

@@ -30,7 +30,7 @@ func TestSuite(t *testing.T) {
 		faultNewValueBeforeItsEvent, faultSecondDropBeforeWatchesAreRestored, faultChrootMangledOrNotTranslated,
 		faultManyWatchesFireAtOnce, faultAbandonedWatches, faultSetOfOneMiB, faultContainerAndTTLCreates,
 		faultFailedMultiNamesItsStep,
-		randomCallsThroughRandomFaults, randomWatchesAgainstAModel,
+		randomCallsThroughRandomFaults, blockingCallersThroughFaultsAndClose, randomWatchesAgainstAModel,
 	}
 	testenv.EachKind(t, func(t *testing.T, kind testenv.Kind) {
 		var addr string
