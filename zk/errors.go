@@ -14,32 +14,32 @@ type Code int32
 
 // The codes that a program may want to tell apart.
 const (
-	ErrSystem                  Code = Code(wire.SystemError)
-	ErrSkipped                 Code = Code(wire.RuntimeInconsistency) // a multi's step after the one that failed
-	ErrConnectionLost          Code = Code(wire.ConnectionLoss)
-	ErrMarshalling             Code = Code(wire.MarshallingError)
-	ErrUnimplemented           Code = Code(wire.Unimplemented)
-	ErrBadArguments            Code = Code(wire.BadArguments)
-	ErrUnknownSession          Code = Code(wire.UnknownSession)
-	ErrNewConfigNoQuorum       Code = Code(wire.NewConfigNoQuorum)
-	ErrReconfigInProgress      Code = Code(wire.ReconfigInProgress)
-	ErrNoNode                  Code = Code(wire.NoNode)
-	ErrNoAuth                  Code = Code(wire.NoAuth)
-	ErrBadVersion              Code = Code(wire.BadVersion)
-	ErrNoChildrenForEphemerals Code = Code(wire.NoChildrenForEphemerals)
-	ErrNodeExists              Code = Code(wire.NodeExists)
-	ErrNotEmpty                Code = Code(wire.NotEmpty)
-	ErrSessionExpired          Code = Code(wire.SessionExpired)
-	ErrInvalidACL              Code = Code(wire.InvalidACL)
-	ErrAuthFailed              Code = Code(wire.AuthFailed)
-	ErrSessionMoved            Code = Code(wire.SessionMoved)
-	ErrReadOnly                Code = Code(wire.NotReadOnly)
-	ErrEphemeralOnLocalSession Code = Code(wire.EphemeralOnLocalSession)
-	ErrNoWatcher               Code = Code(wire.NoWatcher)
-	ErrReconfigDisabled        Code = Code(wire.ReconfigDisabled)
-	ErrAuthRequired            Code = Code(wire.AuthRequired)
-	ErrQuotaExceeded           Code = Code(wire.QuotaExceeded)
-	ErrThrottled               Code = Code(wire.Throttled)
+	ErrSystem                  Code = -1
+	ErrSkipped                 Code = -2 // a multi's step after the one that failed
+	ErrConnectionLost          Code = -4
+	ErrMarshalling             Code = -5
+	ErrUnimplemented           Code = -6
+	ErrBadArguments            Code = -8
+	ErrUnknownSession          Code = -12
+	ErrNewConfigNoQuorum       Code = -13
+	ErrReconfigInProgress      Code = -14
+	ErrNoNode                  Code = -101
+	ErrNoAuth                  Code = -102
+	ErrBadVersion              Code = -103
+	ErrNoChildrenForEphemerals Code = -108
+	ErrNodeExists              Code = -110
+	ErrNotEmpty                Code = -111
+	ErrSessionExpired          Code = -112
+	ErrInvalidACL              Code = -114
+	ErrAuthFailed              Code = -115
+	ErrSessionMoved            Code = -118
+	ErrReadOnly                Code = -119
+	ErrEphemeralOnLocalSession Code = -120
+	ErrNoWatcher               Code = -121
+	ErrReconfigDisabled        Code = -123
+	ErrAuthRequired            Code = -124
+	ErrQuotaExceeded           Code = -125
+	ErrThrottled               Code = -127
 )
 
 func (c Code) Error() string { return wire.Code(c).String() }

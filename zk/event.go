@@ -9,12 +9,12 @@ import (
 // An EventType says what an [Event] reports.
 type EventType int
 
-// What happened to a node.
+// What happened to a node, numbered as in the protocol.
 const (
-	NodeCreated         EventType = EventType(wire.NodeCreated)
-	NodeDeleted         EventType = EventType(wire.NodeDeleted)
-	NodeDataChanged     EventType = EventType(wire.NodeDataChanged)
-	NodeChildrenChanged EventType = EventType(wire.NodeChildrenChanged)
+	NodeCreated EventType = iota + 1
+	NodeDeleted
+	NodeDataChanged
+	NodeChildrenChanged
 )
 
 // What happened in the client.

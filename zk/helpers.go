@@ -10,9 +10,35 @@ import (
 )
 
 const (
+	maxEnsureTries  = 10
 	maxDeletePasses = 10
 	maxUpdatePause  = 100 * time.Millisecond
 )
+
+// Ensure creates an empty node at path and any missing ancestors, unless the
+// node exists. The options, [Container] or [WithACL] for instance, apply to all
+// that it creates. That is safe to repeat, so it carries on after a lost connection.
+func (c *Client) Ensure(ctx context.Context, path string, opts ...CreateOption) error {
+	c = c.pinned()
+	o := newCreation(opts)
+	o.parents = newCreation(opts)
+	if r := c.create(path, nil, o); r.err != nil {
+		return &Error{Op: r.name, Path: path, Outcome: NotSent, Err: r.err}
+	}
+	for try := 1; ; try++ {
+		// A create would be refused under a parent that the caller may not change.
+		if exists, _, _ := c.Exists(ctx, path); exists {
+			return nil
+		}
+		_, err := c.createWithParents(ctx, path, nil, o)
+		if errors.Is(err, ErrNodeExists) {
+			return nil
+		}
+		if try == maxEnsureTries || !errors.Is(err, ErrConnectionLost) {
+			return err
+		}
+	}
+}
 
 // Update reads a node, passes its data to change, and writes the result if the
 // node has not changed meanwhile. If it has, Update starts again, so change may

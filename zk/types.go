@@ -37,12 +37,12 @@ type Perm int32
 
 // The permissions. Create and delete apply to a node's children.
 const (
-	PermRead   Perm = Perm(wire.PermRead)
-	PermWrite  Perm = Perm(wire.PermWrite)
-	PermCreate Perm = Perm(wire.PermCreate)
-	PermDelete Perm = Perm(wire.PermDelete)
-	PermAdmin  Perm = Perm(wire.PermAdmin)
-	PermAll    Perm = Perm(wire.PermAll)
+	PermRead Perm = 1 << iota
+	PermWrite
+	PermCreate
+	PermDelete
+	PermAdmin
+	PermAll = PermRead | PermWrite | PermCreate | PermDelete | PermAdmin
 )
 
 // String returns the letters that zkCli uses, such as "cdrwa".

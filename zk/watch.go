@@ -134,13 +134,13 @@ func (c *Client) WatchAsync(ctx context.Context, path string, done func(*Watch, 
 // A WatchKind selects among the watches on a path.
 type WatchKind int
 
-// The kinds of watch.
+// The kinds of watch, numbered as in the protocol.
 const (
-	ChildWatches      WatchKind = WatchKind(wire.WatchChildren) // from ChildrenW
-	DataWatches       WatchKind = WatchKind(wire.WatchData)     // from GetW and ExistsW
-	AllWatches        WatchKind = WatchKind(wire.WatchAny)
-	PersistentWatches WatchKind = WatchKind(wire.WatchPersistent)
-	RecursiveWatches  WatchKind = WatchKind(wire.WatchRecursive)
+	ChildWatches WatchKind = iota + 1 // from ChildrenW
+	DataWatches                       // from GetW and ExistsW
+	AllWatches
+	PersistentWatches
+	RecursiveWatches
 )
 
 func (kind WatchKind) covers() []session.Kind {

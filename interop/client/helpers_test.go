@@ -41,6 +41,30 @@ func cutEvery(n int32, op wire.Op) frameproxy.Filter {
 	}
 }
 
+func ensure(e *env) {
+	c, p := e.proxied()
+	p.SetFilter(cutEvery(2, wire.OpCreate2))
+	e.ok(c.Ensure(e.ctx, "/a/b/c"))
+	e.set("/a/b/c", "kept")
+	must(e.c.SetACL(e.ctx, "/a/b", []zk.ACL{zk.WorldACL(zk.PermRead)}, zk.AnyVersion))
+	e.ok(c.Ensure(e.ctx, "/a/b/c"))
+	data, _, err := c.Get(e.ctx, "/a/b/c")
+	e.ok(err)
+	equal(e, string(data), "kept")
+
+	e.fails(e.c.Ensure(e.ctx, "/a/b/d"), zk.ErrNoAuth)
+	e.fails(e.c.Ensure(e.ctx, "/a", zk.Ephemeral()), zk.ErrBadArguments)
+	e.fails(e.c.Ensure(e.ctx, "a"), zk.ErrInvalidPath)
+
+	acl := zk.WorldACL(zk.PermRead | zk.PermCreate)
+	e.ok(e.c.Ensure(e.ctx, "/x/y", zk.WithACL(acl)))
+	for _, path := range []string{"/x", "/x/y"} {
+		got, _, err := e.c.GetACL(e.ctx, path)
+		e.ok(err)
+		equal(e, got[0], acl)
+	}
+}
+
 func walk(e *env) {
 	want := tree()
 	e.createAll(want)

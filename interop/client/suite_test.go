@@ -25,7 +25,7 @@ func TestSuite(t *testing.T) {
 	cases := []func(*env){
 		nodes, createModes, parents, accessControl, multi, multiRead, counts, asyncForms,
 		oneShotWatches, persistentWatches, watchesOfAllKindsOnOnePath, checkAndRemoveWatches, watchesSurviveInBulk,
-		walk, deleteTree, update, protectedCreate, protectedCreateGivenUp,
+		ensure, walk, deleteTree, update, protectedCreate, protectedCreateGivenUp,
 		detachAndResume, expiryByTheServer, expiryByTheClient,
 		faultNewValueBeforeItsEvent, faultSecondDropBeforeWatchesAreRestored, faultChrootMangledOrNotTranslated,
 		faultManyWatchesFireAtOnce, faultAbandonedWatches, faultSetOfOneMiB, faultContainerAndTTLCreates,

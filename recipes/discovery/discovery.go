@@ -131,6 +131,10 @@ func (s *Service) Changes(ctx context.Context) iter.Seq2[[]Instance, error] {
 	})
 }
 
+// Changed is Changes for a select. It returns a channel that is closed when the
+// instances may have changed, or the service has stopped. Call it before reading them.
+func (s *Service) Changed() <-chan struct{} { return s.roster.Changed() }
+
 // Err returns nil while the instances are kept current, and then why they are not.
 func (s *Service) Err() error { return s.roster.Err() }
 

@@ -3,8 +3,7 @@
 //
 //	lease, err := election.New(c, "/leaders/billing").Campaign(ctx, "host-1")
 //	if err != nil { ... }
-//	defer lease.Release(ctx)
-//	lead(lease.Context())
+//	err = lease.Run(ctx, lead)
 //
 // The candidate that has stood longest leads. An election can be shared with
 // Curator's LeaderLatch.

@@ -60,6 +60,10 @@ func (v *View) Changes(ctx context.Context) iter.Seq2[[]Member, error] {
 	return v.roster.Changes(ctx, func(a, b Member) bool { return a.ID == b.ID && bytes.Equal(a.Data, b.Data) })
 }
 
+// Changed is Changes for a select. It returns a channel that is closed when the
+// members may have changed, or the view has stopped. Call it before reading them.
+func (v *View) Changed() <-chan struct{} { return v.roster.Changed() }
+
 // Err returns nil while the view follows the group, and then why it has stopped.
 func (v *View) Err() error { return v.roster.Err() }
 

@@ -2,6 +2,7 @@ package lock
 
 import (
 	"context"
+	"errors"
 
 	"github.com/paddock-zk/paddock/recipes/internal/line"
 	"github.com/paddock-zk/paddock/zk"
@@ -47,6 +48,29 @@ func (l *Lease) Guard() zk.Op { return l.hold().Guard() }
 
 // Path returns the path of the holder's node.
 func (l *Lease) Path() string { return l.hold().Path() }
+
+// Run calls work with a context that ends when ctx or the lease does, and then
+// releases the lease. If the lease ended first the error says why, whatever work
+// returned: some of it may have run unprotected. Use [errors.Is] to tell.
+func (l *Lease) Run(ctx context.Context, work func(ctx context.Context) error) (err error) {
+	defer func() {
+		if refused := l.Release(ctx); refused != nil {
+			err = errors.Join(err, refused)
+		}
+	}()
+	if err := l.Err(); err != nil {
+		return err
+	}
+	held, cancel := context.WithCancelCause(ctx)
+	defer cancel(ErrReleased)
+	defer context.AfterFunc(l.Context(), func() { cancel(l.Err()) })()
+	err = work(held)
+	// Work may release the lease itself, as acknowledging a queue's item does.
+	if lost := l.Err(); lost != nil && !errors.Is(lost, ErrReleased) && !errors.Is(err, lost) {
+		return errors.Join(lost, err)
+	}
+	return err
+}
 
 // Release ends the lease's context and then gives up the lock. It waits for
 // that only while the client is connected and ctx lasts, and otherwise leaves it

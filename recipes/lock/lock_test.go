@@ -2,6 +2,7 @@ package lock_test
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"regexp"
 	"slices"
@@ -203,5 +204,41 @@ func TestCancellationRacingAGrant(t *testing.T) {
 			cancel()
 		}
 		w.NothingLeft()
+	})
+}
+
+func TestRun(t *testing.T) {
+	errWork := errors.New("the work failed")
+	untilEnded := func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() }
+	trial.Run(t, func(w *trial.World) {
+		m := lock.NewMutex(w.C, "/lock")
+		run := func(ctx context.Context, lease *lock.Lease, work func(context.Context) error) *trial.Call[struct{}] {
+			return w.Do(ctx, func(ctx context.Context) error { return lease.Run(ctx, work) })
+		}
+		ends := func(call *trial.Call[struct{}], want error) {
+			w.Helper()
+			_, err := call.Result()
+			w.Is(err, want)
+			w.NothingLeft()
+		}
+		ends(run(w.Ctx, acquire(w, m), func(context.Context) error { return nil }), nil)
+		ends(run(w.Ctx, acquire(w, m), func(context.Context) error { return errWork }), errWork)
+
+		lease := acquire(w, m)
+		ends(run(w.Ctx, lease, lease.Release), nil)
+		ends(run(w.Ctx, lease, func(context.Context) error { return errWork }), lock.ErrReleased)
+
+		ctx, cancel := context.WithCancel(w.Ctx)
+		call := run(ctx, acquire(w, m), untilEnded)
+		call.Blocked()
+		cancel()
+		ends(call, context.Canceled)
+
+		// Work that takes its end for a normal one must not hide the loss.
+		lease = acquire(w, m)
+		call = run(w.Ctx, lease, func(ctx context.Context) error { <-ctx.Done(); return nil })
+		call.Blocked()
+		w.Delete(lease.Path())
+		ends(call, lock.ErrLost)
 	})
 }

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/paddock-zk/paddock/recipes/cache"
+	"github.com/paddock-zk/paddock/recipes/discovery"
+	"github.com/paddock-zk/paddock/recipes/election"
+	"github.com/paddock-zk/paddock/recipes/lock"
+	"github.com/paddock-zk/paddock/zk"
+)
+
+const (
+	defaultShards = 8
+	maxShards     = 4096
+)
+
+// campaign leads whenever it is this instance's turn. A leader that meets an
+// error resigns: the next one starts from what the servers hold, so it does not
+// matter whether the last write happened.
+func (in instance) campaign(ctx context.Context, c *zk.Client) error {
+	for {
+		lease, err := election.New(c, electionPath).Campaign(ctx, in.name)
+		if err != nil {
+			return err
+		}
+		err = lease.Run(ctx, func(ctx context.Context) error { return in.lead(ctx, c, lease) })
+		in.log.Info("no longer leading", "reason", err)
+		select {
+		case <-time.After(time.Second): // in case the error lasts
+		case <-ctx.Done():
+		}
+	}
+}
+
+// lead writes a plan now, and after each change of the instances or the configuration.
+func (in instance) lead(ctx context.Context, c *zk.Client, lease *lock.Lease) error {
+	config, err := cache.Open(ctx, c, configPath, cache.WithDepth(0))
+	if err != nil {
+		return err
+	}
+	defer config.Close()
+	service, err := discovery.Watch(ctx, c, instancesPath)
+	if err != nil {
+		return err
+	}
+	defer service.Close()
+
+	for config.Err() == nil && service.Err() == nil {
+		reconfigured, regrouped := config.Changed(), service.Changed()
+		if shards, err := shardCount(config); err != nil {
+			in.log.Warn("keeping the last plan", "error", err)
+		} else if err := publish(ctx, c, lease, plan{in.name, lease.Token(), deal(shards, service.Instances())}); err != nil {
+			return err
+		}
+		select {
+		case <-reconfigured:
+		case <-regrouped:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return errors.Join(config.Err(), service.Err())
+}
+
+func shardCount(config *cache.Cache) (int, error) {
+	settings := struct {
+		Shards int `json:"shards"`
+	}{defaultShards}
+	if err := decode(config, configPath, &settings); err != nil {
+		return 0, err
+	}
+	if settings.Shards < 1 || settings.Shards > maxShards {
+		return 0, fmt.Errorf("%s: %d shards is not from 1 to %d", configPath, settings.Shards, maxShards)
+	}
+	return settings.Shards, nil
+}
+
+func deal(shards int, instances []discovery.Instance) map[string][]int {
+	hands := map[string][]int{}
+	for shard := 0; shard < shards && len(instances) > 0; shard++ {
+		id := instances[shard%len(instances)].ID
+		hands[id] = append(hands[id], shard)
+	}
+	return hands
+}
+
+// publish fails unless the lease is still held when the servers apply the write.
+func publish(ctx context.Context, c *zk.Client, lease *lock.Lease, p plan) error {
+	data, err := json.Marshal(p)
+	if err == nil {
+		_, err = c.Multi(ctx, lease.Guard(), zk.SetOp(planPath, data, zk.AnyVersion))
+	}
+	return err
+}

@@ -1,0 +1,3 @@
+// Package examples runs the example programs as a new user would: from a module
+// of their own.
+package examples
