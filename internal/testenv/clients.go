@@ -19,12 +19,6 @@ func jars(t testing.TB, debianPackage string, names ...string) (paths []string) 
 	return paths
 }
 
-// apacheJars adds what Debian's manifest leaves out: logging, TLS and the AdminServer.
-func apacheJars(t testing.TB) []string {
-	t.Helper()
-	return jars(t, "zookeeper", "zookeeper", "slf4j-simple", "netty-codec", "netty-resolver", "servlet-api", "jetty9-util-ajax")
-}
-
 func jvm(t testing.TB, classPath []string, mainClass string, flags []string) Program {
 	t.Helper()
 	return Program{Args: slices.Concat(
@@ -82,6 +76,11 @@ func Kazoo(t testing.TB, script string) Program {
 // command, or Start it and Send many. Its exit status means little: check its output.
 func ZkCli(t testing.TB, connectString string) Program {
 	t.Helper()
+	if releaseFolder() != "" { // the script would run Debian's
+		shell := Java{apacheJars(t)}.Main(t, "org.apache.zookeeper.ZooKeeperMain")
+		shell.Args = append(shell.Args, "-server", connectString)
+		return shell
+	}
 	Tool(t, "java", "default-jre-headless")
 	return Program{
 		Args: []string{needFile(t, "/usr/share/zookeeper/bin/zkCli.sh", "zookeeper"), "-server", connectString},

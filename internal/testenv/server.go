@@ -17,7 +17,7 @@ type Kind string
 
 // The servers that a test can run.
 const (
-	Apache  Kind = "apache"  // Apache ZooKeeper, as Debian packages it
+	Apache  Kind = "apache"  // Apache ZooKeeper: Debian's, or that of PADDOCK_APACHE_JARS
 	Paddock Kind = "paddock" // "paddock serve", built from this checkout
 )
 

@@ -5,6 +5,9 @@
 // package to install, or fails when PADDOCK_INTEROP=require. Everything
 // listens on loopback and ends with the test that created it. Methods take
 // the calling test, so subtests can share what their parent started.
+//
+// Apache's server and Java client are Debian's 3.8.0, unless PADDOCK_APACHE_JARS
+// names the lib folder of another release.
 package testenv
 
 import (

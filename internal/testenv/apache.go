@@ -1,0 +1,58 @@
+package testenv
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// releaseFolder is the lib folder of the Apache release to run, or "" for Debian's.
+func releaseFolder() string { return os.Getenv("PADDOCK_APACHE_JARS") }
+
+// Apache39 reports whether Apache's server and Java client are 3.9 or later.
+func Apache39(t testing.TB) bool {
+	t.Helper()
+	if releaseFolder() == "" {
+		return false
+	}
+	for _, path := range releaseJars(t) {
+		var major, minor int
+		if _, err := fmt.Sscanf(filepath.Base(path), "zookeeper-%d.%d", &major, &minor); err == nil {
+			return slices.Compare([]int{major, minor}, []int{3, 9}) >= 0
+		}
+	}
+	t.Fatalf("PADDOCK_APACHE_JARS: %s has no zookeeper-VERSION.jar", releaseFolder())
+	return false
+}
+
+// apacheJars is the class path of Apache's server and client. Every release
+// logs through Debian's slf4j-simple, so that one flag sets the level.
+func apacheJars(t testing.TB) []string {
+	t.Helper()
+	logging := jars(t, "zookeeper", "slf4j-api", "slf4j-simple")
+	if releaseFolder() != "" {
+		return append(logging, releaseJars(t)...)
+	}
+	// Debian's manifest leaves out what TLS and the AdminServer need.
+	return append(logging, jars(t, "zookeeper", "zookeeper", "netty-codec", "netty-resolver", "servlet-api", "jetty9-util-ajax")...)
+}
+
+// releaseJars lists the release's jars, less those for logging.
+func releaseJars(t testing.TB) (paths []string) {
+	t.Helper()
+	if !filepath.IsAbs(releaseFolder()) {
+		t.Fatalf("PADDOCK_APACHE_JARS: %s is not an absolute path", releaseFolder())
+	}
+	entries, err := os.ReadDir(releaseFolder())
+	check(t, err)
+	for _, entry := range entries {
+		name := entry.Name()
+		if strings.HasSuffix(name, ".jar") && !strings.HasPrefix(name, "slf4j-") && !strings.HasPrefix(name, "logback-") {
+			paths = append(paths, filepath.Join(releaseFolder(), name))
+		}
+	}
+	return paths
+}
