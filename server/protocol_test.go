@@ -25,6 +25,27 @@ func TestRequestsThatNoClientMaySendAreRefused(t *testing.T) {
 	})
 }
 
+// As in Apache 3.9.
+func TestWriteThatIsCutShortTakesAZxidOnlyIfItIsAMulti(t *testing.T) {
+	simulate(t, 3, nil, func(t *testing.T, g group) {
+		c := g.connect()
+		for _, req := range []wire.Request{
+			create("/a", wire.ModePersistent), set("/", nil), remove("/a"), {Op: wire.OpSetACL, Path: "/", ACL: wire.OpenACL()},
+			{Op: wire.OpReconfig, Reconfig: &wire.Reconfig{}}, {Op: wire.OpMulti, Steps: []wire.Request{set("/", nil)}},
+		} {
+			want := c.do(ping).Zxid
+			if req.Op == wire.OpMulti {
+				want++
+			}
+			frame := wire.AppendRequest(nil, 1, &req)
+			must(t, c.SendBytes(wire.EndFrame(frame[:len(frame)-2], 0)))
+			if reply, err := c.Receive(req.Op); err != nil || reply.Code != wire.MarshallingError || reply.Zxid != want {
+				t.Errorf("%v: %v at zxid %d, error %v; want MarshallingError at %d", req.Op, reply.Code, reply.Zxid, err, want)
+			}
+		}
+	})
+}
+
 func TestLargestRequestIsTakenAndOneMoreByteIsNot(t *testing.T) {
 	simulate(t, 1, nil, func(t *testing.T, g group) {
 		c := g.connect()

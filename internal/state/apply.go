@@ -84,7 +84,7 @@ func (s *State) Apply(command []byte, term uint64) (*Outcome, error) {
 }
 
 // answer runs a Write. One that fails still takes a zxid, as it does in Apache,
-// unless it is a reconfig that cannot be decoded.
+// unless it cannot be decoded and is not a multi.
 func (t *txn) answer() {
 	w := &t.write
 	t.Kind, t.Session, t.Epoch, t.Reply.Op = Answered, w.Session, w.Epoch, w.Op
@@ -99,7 +99,7 @@ func (t *txn) answer() {
 	}
 	var req wire.Request
 	err := req.DecodeBody(w.Op, w.Body)
-	if err == nil || w.Op != wire.OpReconfig {
+	if err == nil || w.Op == wire.OpMulti {
 		t.begin(w.Time)
 	}
 	if err != nil {

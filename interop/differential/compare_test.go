@@ -103,8 +103,8 @@ func (s *side) checkTime(zxid, ms int64) {
 }
 
 // asApache380 turns Paddock's answer, which is that of 3.9, into what 3.8.0 is
-// documented to give. These, run.exists, run.checkWatches and the one style of
-// watch to a path are all the exceptions that the test makes.
+// documented to give. These, and what depends on generator.apache39, are all the
+// exceptions that the test makes. Against 3.9 it makes none.
 func asApache380(req *wire.Request, got, apache *answer) {
 	// 3.8.0 puts no zxid on events.
 	for i := range got.Events {

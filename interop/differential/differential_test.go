@@ -40,8 +40,9 @@ func TestPaddockAnswersAsApacheDoes(t *testing.T) {
 		paddock: newSide(t, testenv.Start(t, testenv.Paddock, settings...).Addr),
 		seen:    map[string]int{},
 	}
+	apache39 := testenv.Apache39(t)
 	for r.seed = *firstSeed; r.seed < *firstSeed+*seeds; r.seed++ {
-		r.g = &generator{Rand: rand.New(rand.NewPCG(r.seed, 0)), top: fmt.Sprint("/seed", r.seed)}
+		r.g = &generator{Rand: rand.New(rand.NewPCG(r.seed, 0)), top: fmt.Sprint("/seed", r.seed), apache39: apache39}
 		r.prepare()
 		for range stepsPerSeed {
 			r.step()
@@ -84,11 +85,11 @@ func (r *run) step() {
 	case n < 40:
 		r.send(session, g.write())
 	case n < 86:
-		switch req := g.read(session); req.Op {
-		case wire.OpExists:
-			r.exists(session, req)
-		case wire.OpCheckWatches:
-			r.checkWatches(session, req)
+		switch req := g.read(session); {
+		case req.Op == wire.OpExists && !g.apache39:
+			r.exists380(session, req)
+		case req.Op == wire.OpCheckWatches && !g.apache39:
+			r.checkWatches380(session, req)
 		default:
 			r.send(session, req)
 		}
@@ -144,8 +145,8 @@ func (r *run) close(session int) {
 	r.requireClosed(session)
 }
 
-// exists needs READ from 3.9.2 on, and in 3.8.0 does not.
-func (r *run) exists(session int, req wire.Request) {
+// exists380 allows for exists needing READ from 3.9.2 on, and not in 3.8.0.
+func (r *run) exists380(session int, req wire.Request) {
 	if r.send(session, wire.Request{Op: wire.OpGetData, Path: req.Path}).Code != wire.NoAuth {
 		r.send(session, req)
 		return
@@ -157,9 +158,9 @@ func (r *run) exists(session int, req wire.Request) {
 	r.apache.check(err)
 }
 
-// checkWatches in 3.8.0 also finds other connections' watches on the path, and
-// trips over a path with no slash, so the truth is taken from whether Apache can then remove one.
-func (r *run) checkWatches(session int, req wire.Request) {
+// checkWatches380 takes the truth from whether Apache can then remove a watch, since
+// 3.8.0 also finds other connections' watches, and trips over a path with no slash.
+func (r *run) checkWatches380(session int, req wire.Request) {
 	apache, err := r.apache.conns[session].Call(req)
 	r.apache.check(err)
 	paddock, err := r.paddock.conns[session].Call(req)
@@ -186,7 +187,7 @@ func (r *run) pipeline(session int) {
 			wire.Request{Op: wire.OpCreate2, Path: path, ACL: wire.OpenACL()},
 			wire.Request{Op: wire.OpSetData, Path: path, Data: r.g.data(), Version: r.g.version()},
 			wire.Request{Op: wire.OpDelete, Path: path, Version: -1},
-			wire.Request{Op: wire.OpGetData, Path: path, Watch: styleOf(session, path) == oneShot},
+			wire.Request{Op: wire.OpGetData, Path: path, Watch: r.g.style(session, path) == oneShot},
 			wire.Request{Op: wire.OpGetChildren2, Path: zpath.Parent(path)},
 		))
 	}
@@ -194,6 +195,9 @@ func (r *run) pipeline(session int) {
 }
 
 func (r *run) truncated(session int, req wire.Request) {
+	if !r.g.apache39 && req.Op != wire.OpMulti { // 3.8.0 would spend a zxid on it
+		req = wire.Request{Op: wire.OpMulti, Steps: []wire.Request{r.g.step()}}
+	}
 	frame := wire.AppendRequest(nil, 1, &req)
 	frame = wire.EndFrame(frame[:len(frame)-1-r.g.IntN(3)], 0)
 	r.note(session, "cut short: "+describe(req))
@@ -232,7 +236,9 @@ func (r *run) exchange(session int, requests ...wire.Request) (last answer) {
 
 func (r *run) compareAnswers(session int, req *wire.Request, unordered bool) answer {
 	want, got := r.apache.receive(session, req.Op), r.paddock.receive(session, req.Op)
-	asApache380(req, &got, &want)
+	if !r.g.apache39 {
+		asApache380(req, &got, &want)
+	}
 	if unordered {
 		sortEvents(want.Events)
 		sortEvents(got.Events)

@@ -20,6 +20,8 @@ type generator struct {
 	top  string   // nearly every path is below it
 	made []string // what the servers have said they created, lately
 	zxid int64    // the servers' last
+
+	apache39 bool // whether to make what 3.8.0 would answer differently
 }
 
 func pick[T any](g *generator, choices ...T) T { return choices[g.IntN(len(choices))] }
@@ -83,6 +85,10 @@ func (g *generator) acl() []wire.ACL {
 			who = pick(g, [2]string{"world", "someone"}, [2]string{"digest", "ann"}, [2]string{"digest", "ann:"},
 				[2]string{"digest", "a:b:c"}, [2]string{"digest", ":b"}, [2]string{"ip", "host"}, [2]string{"ip", "127.0.0.1/33"},
 				[2]string{"super", ""}, [2]string{"x509", "CN=a"}, [2]string{"sasl", "a@b@c"}, [2]string{"other", "x"})
+		}
+		if g.apache39 && g.chance(12) {
+			who = [2]string{"ip", pick(g, "::1", "::/0", "::1/128", "::1/129", "::1/-1", "2001:db8::/32", "2001:DB8:0:0:0:0:0:1",
+				"1:2:3:4:5:6:7", "1:2:3:4:5:6:7::", "1::2::3", ":::", "12345::", "::g", "::ffff:127.0.0.1", "::ffff:7f00:1", "[::1]", "fe80::1%lo")}
 		}
 		perms := pick(g, wire.PermAll, wire.PermAll, wire.Perm(g.IntN(32)), wire.Perm(g.IntN(32)), 0, 255)
 		list = append(list, wire.ACL{Perms: perms, Scheme: who[0], ID: who[1]})
@@ -152,8 +158,7 @@ func (g *generator) write() wire.Request {
 	}
 }
 
-// A style is the one kind of watch that a session ever sets on a path. Apache
-// 3.8.0 lets a later kind replace an earlier, where 3.9 keeps both.
+// A style is a kind of watch.
 type style int
 
 const (
@@ -162,15 +167,21 @@ const (
 	recursive
 )
 
-func styleOf(session int, path string) style {
+// style chooses a kind of watch. Apache 3.9 keeps several on one path, but 3.8.0
+// lets a later kind replace an earlier, so there a session keeps to one for each path.
+func (g *generator) style(session int, path string) style {
+	styles := []style{oneShot, oneShot, oneShot, persistent, recursive}
+	if g.apache39 {
+		return pick(g, styles...)
+	}
 	h := fnv.New32a()
 	fmt.Fprint(h, session, path)
-	return []style{oneShot, oneShot, oneShot, persistent, recursive}[h.Sum32()%5]
+	return styles[h.Sum32()%5]
 }
 
 func (g *generator) read(session int) wire.Request {
 	path := g.readPath()
-	style := styleOf(session, path)
+	style := g.style(session, path)
 	switch n := g.IntN(100); {
 	case n < 60:
 		op := pick(g, wire.OpExists, wire.OpGetData, wire.OpGetChildren, wire.OpGetChildren2)
@@ -179,7 +190,9 @@ func (g *generator) read(session int) wire.Request {
 		return wire.Request{Op: wire.OpAddWatch, Path: path, Recursive: style == recursive}
 	case n < 76:
 		req := wire.Request{Op: pick(g, wire.OpCheckWatches, wire.OpRemoveWatches), Path: path, WatchType: wire.WatchAny}
-		if style == oneShot {
+		if g.apache39 {
+			req.WatchType = pick(g, wire.WatchData, wire.WatchChildren, wire.WatchAny, wire.WatchPersistent, wire.WatchRecursive, 0, 9)
+		} else if style == oneShot {
 			req.WatchType = pick(g, wire.WatchData, wire.WatchChildren, wire.WatchAny, 9)
 		}
 		return req
@@ -203,7 +216,7 @@ func (g *generator) read(session int) wire.Request {
 func (g *generator) setWatches(session int) wire.Request {
 	paths := func(want style) (list []string) {
 		for range 6 {
-			if path := g.goodPath(); styleOf(session, path) == want && !slices.Contains(list, path) {
+			if path := g.goodPath(); g.style(session, path) == want && !slices.Contains(list, path) {
 				list = append(list, path)
 			}
 		}
