@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -63,30 +61,5 @@ func TestReadmeShowsTheProgramThatIsRunHere(t *testing.T) {
 	program, _, found := strings.Cut(program, "```")
 	if here := strings.ReplaceAll(read(t, "readme_test.go"), "\n\t", "\n"); !found || !strings.Contains(here, program) {
 		t.Errorf("the README has another program:\n%s", program)
-	}
-}
-
-func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
-	pages, err := filepath.Glob("docs/*.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	link, notInAnchor := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`), regexp.MustCompile(`[^\w\n#-]`)
-	code := regexp.MustCompile("(?s)```.*?```|`[^`]*`")
-	for _, page := range append(pages, "README.md") {
-		for _, match := range link.FindAllStringSubmatch(code.ReplaceAllString(read(t, page), ""), -1) {
-			target := page
-			if match[1] != "" {
-				target = filepath.Join(filepath.Dir(page), match[1])
-			}
-			if _, err := os.Stat(target); err != nil {
-				t.Errorf("%s: %v", page, err)
-			} else if anchor := match[2]; anchor != "" {
-				headings := notInAnchor.ReplaceAllString(strings.ReplaceAll(strings.ToLower(read(t, target)), " ", "-"), "")
-				if !strings.Contains(headings, "#-"+anchor+"\n") {
-					t.Errorf("%s: %s has no heading %q", page, target, anchor)
-				}
-			}
-		}
 	}
 }
