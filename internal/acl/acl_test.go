@@ -39,6 +39,8 @@ func TestWhoAnEntryMeans(t *testing.T) {
 		{"ip:192.0.2.1", "ip:192.0.2.2", false},
 		{"ip:192.0.2.77/25", "ip:192.0.2.127", true},
 		{"ip:192.0.2.77/25", "ip:192.0.2.128", false},
+		{"ip:192.000.002.010/032", "ip:192.0.2.10", true},
+		{"ip:192.0.2.010", "ip:192.0.2.8", false},
 		{"ip:2001:db8::/32", "ip:2001:db8::1", true},
 		{"ip:0:0:0:0:0:0:0:1", "ip:::1", true},
 		{"ip:0.0.0.0/0", "ip:::1", false},
@@ -64,6 +66,8 @@ func TestWhoAnEntryMeans(t *testing.T) {
 func TestValidEntries(t *testing.T) {
 	for text, want := range map[string]bool{
 		"ip:::1": true, "ip:::1/128": true, "ip:::1/129": false, "ip:": false,
+		"ip:fe80::1%lo": false, "ip:::ffff:192.0.2.1": false, "ip:::ffff:c000:201": true, "ip:::1/-1": false,
+		"ip:192.0.2.001/08": true, "ip:192.0.2": false, "ip:192.0.2.1.": false, "ip:192.0.2.256": false, "ip:192.0.2.1/": false,
 		"sasl:a/host@REALM": true, "sasl:a@b@c": false,
 		`x509:CN=a\, b, O=c`: true, "x509:ann": false, "super:": false,
 	} {

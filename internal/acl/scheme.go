@@ -3,6 +3,7 @@ package acl
 import (
 	"net/netip"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/paddock-zk/paddock/internal/wire"
@@ -108,12 +109,37 @@ func matches(id wire.Identity, entry string) bool {
 	return id.ID == entry
 }
 
-// network reads an address with or without /bits. A bad one gives the zero
-// Prefix, which is not valid and contains nothing.
+// network reads an address with or without /bits, as Apache does: numbers may
+// have leading zeros, and an IPv6 address has no zone and no dotted part. A bad
+// one gives a Prefix that is not valid and contains nothing.
 func network(id string) netip.Prefix {
-	if addr, err := netip.ParseAddr(id); err == nil {
+	host, length, hasLength := strings.Cut(id, "/")
+	var addr netip.Addr
+	if !strings.Contains(host, ":") {
+		addr = dotted(host)
+	} else if !strings.ContainsAny(host, "%.") {
+		addr, _ = netip.ParseAddr(host)
+	}
+	if !hasLength {
 		return netip.PrefixFrom(addr, addr.BitLen())
 	}
-	prefix, _ := netip.ParsePrefix(id)
-	return prefix
+	bits, err := strconv.Atoi(length)
+	if err != nil {
+		return netip.Prefix{}
+	}
+	return netip.PrefixFrom(addr, bits)
+}
+
+// dotted reads four decimal numbers, or gives the zero Addr.
+func dotted(host string) netip.Addr {
+	var octets [4]byte
+	for i := range octets {
+		part, rest, more := strings.Cut(host, ".")
+		n, err := strconv.Atoi(part)
+		if err != nil || n < 0 || n > 255 || more != (i < len(octets)-1) {
+			return netip.Addr{}
+		}
+		octets[i], host = byte(n), rest
+	}
+	return netip.AddrFrom4(octets)
 }
