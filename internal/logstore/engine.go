@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
 // A fence stands between Pebble and the disk. Pebble answers a failed write by
@@ -57,6 +59,22 @@ func (f *fence) Errorf(format string, args ...any) {
 
 func (f *fence) Fatalf(format string, args ...any) { f.raise(fmt.Errorf(format, args...)) }
 
+// manifestFS makes a new manifest's name durable at once. Pebble syncs it only
+// together with the marker that points to it, and a power loss may keep just the marker.
+type manifestFS struct{ vfs.FS }
+
+func (m manifestFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	f, err := m.FS.Create(name, category)
+	if err != nil || !strings.HasPrefix(m.PathBase(name), "MANIFEST-") {
+		return f, err
+	}
+	if err := syncDir(m.FS, m.PathDir(name)); err != nil {
+		f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
 // Keys. Entries sort after the two records, by index.
 const (
 	keyIdentity = "a"
@@ -72,7 +90,7 @@ func (s *Store) openEngine(mustExist bool) (db *pebble.DB, err error) {
 		}
 	}()
 	opts := &pebble.Options{
-		FS:               hookFS{s.fs.FS, s.fence.hook},
+		FS:               hookFS{manifestFS{s.fs.FS}, s.fence.hook},
 		Logger:           &s.fence,
 		ErrorIfNotExists: mustExist,
 		// The first format that tells damage in mid-log from a torn end.

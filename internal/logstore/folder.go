@@ -67,11 +67,15 @@ func (s *Store) makeDir(dir string) error {
 	if err := s.fs.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	return s.syncDir(parent)
+	return syncDir(s.fs, parent)
 }
 
-func (s *Store) syncDir(dir string) error {
-	d, err := s.fs.OpenDir(dir)
+// SyncFolder makes the names in a folder of the operating system durable, where
+// it has a way to.
+func SyncFolder(dir string) error { return syncDir(vfs.Default, dir) }
+
+func syncDir(fs vfs.FS, dir string) error {
+	d, err := fs.OpenDir(dir)
 	if err != nil {
 		return err
 	}
@@ -110,7 +114,7 @@ func (s *Store) replaceFile(path string, fill func(io.Writer) error) error {
 		_ = s.fs.Remove(temp) // or else at the next Open
 		return err
 	}
-	return s.syncDir(s.fs.PathDir(path))
+	return syncDir(s.fs, s.fs.PathDir(path))
 }
 
 func (s *Store) writeFormat() error {
