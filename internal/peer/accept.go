@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"sync"
 	"time"
 )
 
@@ -164,13 +165,15 @@ func (t *Transport) receive(c *conn, from Hello) {
 	ctx, cancel := context.WithCancel(t.ctx)
 	defer cancel()
 	t.wg.Go(func() { t.showLife(ctx, c) })
+	var delayed sync.WaitGroup
 	for r := bufio.NewReaderSize(c, 32<<10); ; {
 		message, err := ReadFrame(r, MaxMessage)
 		if err != nil {
 			break
 		}
-		t.deliver(from, message)
+		t.deliver(from, message, &delayed)
 	}
+	delayed.Wait() // a hang-up cannot overtake its connection's messages
 
 	t.mu.Lock()
 	current := t.inbound[from.Server] == net.Conn(c)
@@ -192,7 +195,7 @@ func (t *Transport) showLife(ctx context.Context, c net.Conn) {
 	}
 }
 
-func (t *Transport) deliver(from Hello, message []byte) {
+func (t *Transport) deliver(from Hello, message []byte, delayed *sync.WaitGroup) {
 	if t.cfg.Faults == nil {
 		t.handler.Receive(from, message)
 		return
@@ -202,7 +205,7 @@ func (t *Transport) deliver(from Hello, message []byte) {
 			t.handler.Receive(from, message)
 			continue
 		}
-		t.wg.Go(func() {
+		delayed.Go(func() {
 			if pause(t.ctx, delay, nil); t.ctx.Err() == nil {
 				t.handler.Receive(from, message)
 			}
