@@ -16,8 +16,9 @@ import (
 	"github.com/paddock-zk/paddock/internal/wire"
 )
 
-// Apache 3.8.0 wrote the folders in testdata under load, and served.json is what
-// it answered just before it was killed. To write them again:
+// Apache wrote the folders in testdata under load: 3.9.4 plain39, and 3.8.0 the
+// rest. served.json is what it answered just before it was killed. To write them
+// again, run this with and without PADDOCK_APACHE_JARS:
 //
 //	go test ./interop/takeover -run WriteFixtures -update
 
@@ -91,7 +92,7 @@ func same(a, b *Data) bool {
 }
 
 func TestLoadsWhatApacheServed(t *testing.T) {
-	for _, name := range []string{"plain", "gzip", "snappy"} {
+	for _, name := range []string{"plain", "gzip", "snappy", "plain39"} {
 		t.Run(name, func(t *testing.T) {
 			s := newSample(t, name)
 			var served struct {
@@ -134,7 +135,7 @@ func TestLoadsWhatApacheServed(t *testing.T) {
 
 func TestAFlippedBitNeverChangesTheResult(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 1))
-	for _, name := range []string{"plain", "gzip", "snappy"} {
+	for _, name := range []string{"plain", "gzip", "snappy", "plain39"} {
 		s := newSample(t, name)
 		want := s.load()
 		for _, f := range []file{last(s.snapshots), last(s.logs)} {
@@ -158,7 +159,7 @@ func TestAFlippedBitNeverChangesTheResult(t *testing.T) {
 }
 
 func TestAnUnfinishedSnapshotIsPassedOver(t *testing.T) {
-	for _, name := range []string{"plain", "gzip", "snappy"} {
+	for _, name := range []string{"plain", "gzip", "snappy", "plain39"} {
 		s := newSample(t, name)
 		want, newest := s.load(), last(s.snapshots)
 		b := s.read(newest)
@@ -275,7 +276,7 @@ func TestOnlyALastingDigestMismatchIsRefused(t *testing.T) {
 	}
 }
 
-// The layouts of 3.4 and 3.9 are made here from 3.8's, by the format's description.
+// Each trailer that a snapshot may have, from 3.4 to 3.9, is made here from 3.8's.
 func TestTrailers(t *testing.T) {
 	s := newSample(t, "plain")
 	want, newest := s.load(), last(s.snapshots)
@@ -361,7 +362,7 @@ func FuzzLoad(f *testing.F) {
 	snapshot, log := seed.read(seed.snapshots[0]), seed.read(seed.logs[0])
 	f.Add(snapshot, log, uint8(0), int32(txnDelete), wire.AppendString(nil, "/zookeeper"))
 	f.Add(snapshot, log[:logHeaderSize], uint8(0), int32(txnMulti), wire.AppendInt(nil, 1<<30))
-	for i, name := range []string{"gzip", "snappy"} {
+	for i, name := range []string{"gzip", "snappy", "plain39"} {
 		s := newSample(f, name)
 		f.Add(s.read(s.snapshots[0]), log, uint8(i+1), int32(txnCloseSession), []byte{})
 	}

@@ -120,6 +120,8 @@ func TestRecordsWithoutListsOrDigests(t *testing.T) {
 		}
 		if digests {
 			testenv.Property("zookeeper.digest.enabled", "false")(t, s)
+			// Or 3.9 would read the snapshot's digest as the zxid that follows it, and not start.
+			testenv.Property("zookeeper.serializeLastProcessedZxid.enabled", "false")(t, s)
 			s.Start(t)
 		}
 	}
@@ -129,7 +131,11 @@ func TestWriteFixtures(t *testing.T) {
 	if !*update {
 		t.Skip("run with -update to write them")
 	}
-	for name, compression := range map[string]string{"plain": "", "gzip": "gz", "snappy": "snappy"} {
+	fixtures := map[string]string{"plain": "", "gzip": "gz", "snappy": "snappy"}
+	if testenv.Apache39(t) {
+		fixtures = map[string]string{"plain39": ""}
+	}
+	for name, compression := range fixtures {
 		s, c, tree := written(t, compression, 100, 4, 100)
 		dir := filepath.Join("..", "..", "internal", "apachedata", "testdata", name)
 		check(t, os.RemoveAll(dir))
