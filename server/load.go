@@ -90,9 +90,13 @@ func (c Config) check() error {
 
 // checkFolder catches the ways of starting on an empty folder by mistake.
 func checkFolder(s *zoocfg.Settings, key, dir string) {
-	if !s.Bool("datadir.autocreate", true) && dir != "" {
-		if _, err := os.Stat(dir); err != nil {
+	create := s.Bool("datadir.autocreate", true)
+	if _, err := os.Stat(dir); err != nil && dir != "" {
+		if !create {
 			s.Reject(key, "the folder does not exist, and datadir.autocreate is false")
+		}
+		if dir == s.Text(key) {
+			s.RejectDecorated(key)
 		}
 	}
 	// Apache reads zoo.cfg as ISO 8859-1, and so garbles a name written in UTF-8.

@@ -89,6 +89,8 @@ func loadLogin(s *zoocfg.Settings, properties map[string]string) jaas.Section {
 	section, ok := file[cmp.Or(name, "Server")]
 	if !ok && name != "" {
 		s.Reject("sasl.serverconfig", "there is no such section in a file named by -D"+jaasKey)
+	} else if !ok && len(file) > 0 {
+		s.Warn(jaasKey, "names a file with no Server section, so nobody can log in with SASL")
 	}
 	return section
 }

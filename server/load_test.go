@@ -164,49 +164,52 @@ func TestLoadRefuses(t *testing.T) {
 	member := dataDirLine(t, "1") + serverLines
 	noKeytab := testenv.WriteFile(t, "jaas.conf", `Server { com.sun.security.auth.module.Krb5LoginModule required useTicketCache=true; };`)
 	for text, want := range map[string]string{
-		"tickTime=2s":              `tickTime="2s": want a whole number`,
-		"tickTime=2000 # ms":       `tickTime="2000 # ms"`,
-		"clientPort=70000":         `clientPort="70000"`,
-		"clientPort=0":             "clientPort: it must be set",
-		"clientPortAddress=a:1":    "without a port",
-		"initLimit=ten":            `initLimit="ten"`,
-		"electionAlg=0":            `electionAlg="0"`,
-		"sslQuorum=yes":            `sslQuorum="yes": want true or false`,
-		"skipACL=true":             `skipACL="true": want yes or no`,
-		"dataDir=":                 "dataDir: it must be set",
-		"dataDir=/donn\xe9es":      "dataDir: the value is not UTF-8",
-		"datadir.autocreate=false": "the folder does not exist",
-		"minSessionTimeout=9\nmaxSessionTimeout=8":                      `minSessionTimeout="9"`,
-		"DigestAuthenticationProvider.digestAlg=MD5":                    `digestAlg: the digest algorithm "MD5"`,
-		"DigestAuthenticationProvider.superDigest=hush":                 "want user:hash",
-		"enforce.auth.enabled=true":                                     "enforce.auth.schemes is empty",
-		"sessionRequireClientSASLAuth=true":                             `authentication by "sasl" is required`,
-		"sasl.serverconfig=Mine":                                        "no such section",
-		"java.security.auth.login.config=missing.conf":                  "missing.conf",
-		"secureClientPortAddress=127.0.0.1":                             "secureClientPort is not set",
-		"secureClientPort=2281\nssl.keyStore.password=hush":             "keyStore.location is not set",
-		"client.portUnification=true":                                   "keyStore.location is not set",
-		"sslQuorum=true":                                                "ssl.quorum.* settings",
-		"admin.enableServer=true\nadmin.forceHttps=true":                "ssl.quorum.* settings",
-		"admin.serverPort=1\nadmin.needClientAuth=true":                 "needs admin.forceHttps",
-		"standaloneEnabled=false":                                       "there is no server line",
-		serverLines:                                                     "myid",
-		dataDirLine(t, "one") + serverLines:                             `myid: server id "one"`,
-		dataDirLine(t, "5") + serverLines:                               "server.5: myid names this server",
-		member + "clientPort=2182":                                      `clientPort="2182": this server's line says 2181`,
-		member + "server.3=c:2888":                                      `server.3="c:2888"`,
-		member + "server.01=c:1:2":                                      "has the same id",
-		member + "server.3=c:1:2|d:1:2":                                 "several addresses",
-		member + "group.1=0:1":                                          "weighted quorums",
-		member + "dynamicConfigFile=x":                                  "in that file alone",
-		"quorum.auth.enableSasl=true":                                   "enableSasl" + unhonoured,
-		"java.security.properties=strict.security":                      "properties" + unhonoured,
-		"ssl.crl=true":                                                  "ssl.crl" + unhonoured,
-		"ssl.quorum.ocsp=true":                                          "ocsp" + unhonoured,
-		"ssl.authProvider=mine":                                         "authProvider" + unhonoured,
-		"audit.enable=true":                                             "audit.enable" + unhonoured,
-		"authProvider.1=com.example.LDAP":                               "authProvider.1" + unhonoured,
-		"metricsProvider.ssl.keyStore.password=hush":                    "password" + unhonoured,
+		"tickTime=2s":                                       `tickTime="2s": want a whole number`,
+		"tickTime=2000 # ms":                                `tickTime="2000 # ms"`,
+		"clientPort=70000":                                  `clientPort="70000"`,
+		"clientPort=0":                                      "clientPort: it must be set",
+		"clientPortAddress=a:1":                             "without a port",
+		"initLimit=ten":                                     `initLimit="ten"`,
+		"electionAlg=0":                                     `electionAlg="0"`,
+		"sslQuorum=yes":                                     `sslQuorum="yes": want true or false`,
+		"skipACL=true":                                      `skipACL="true": want yes or no`,
+		"dataDir=/zk # fast disk":                           "count as part of the value",
+		`dataLogDir="/zk"`:                                  "count as part of the value",
+		"clientPortAddress='a'":                             "count as part of the value",
+		"dataDir=":                                          "dataDir: it must be set",
+		"dataDir=/donn\xe9es":                               "dataDir: the value is not UTF-8",
+		"datadir.autocreate=false":                          "the folder does not exist",
+		"minSessionTimeout=9\nmaxSessionTimeout=8":          `minSessionTimeout="9"`,
+		"DigestAuthenticationProvider.digestAlg=MD5":        `digestAlg: the digest algorithm "MD5"`,
+		"DigestAuthenticationProvider.superDigest=hush":     "want user:hash",
+		"enforce.auth.enabled=true":                         "enforce.auth.schemes is empty",
+		"sessionRequireClientSASLAuth=true":                 `authentication by "sasl" is required`,
+		"sasl.serverconfig=Mine":                            "no such section",
+		"java.security.auth.login.config=missing.conf":      "missing.conf",
+		"secureClientPortAddress=127.0.0.1":                 "secureClientPort is not set",
+		"secureClientPort=2281\nssl.keyStore.password=hush": "keyStore.location is not set",
+		"client.portUnification=true":                       "keyStore.location is not set",
+		"sslQuorum=true":                                    "ssl.quorum.* settings",
+		"admin.enableServer=true\nadmin.forceHttps=true":    "ssl.quorum.* settings",
+		"admin.serverPort=1\nadmin.needClientAuth=true":     "needs admin.forceHttps",
+		"standaloneEnabled=false":                           "there is no server line",
+		serverLines:                                         "myid",
+		dataDirLine(t, "one") + serverLines:                 `myid: server id "one"`,
+		dataDirLine(t, "5") + serverLines:                   "server.5: myid names this server",
+		member + "clientPort=2182":                          `clientPort="2182": this server's line says 2181`,
+		member + "server.3=c:2888":                          `server.3="c:2888"`,
+		member + "server.01=c:1:2":                          "has the same id",
+		member + "server.3=c:1:2|d:1:2":                     "several addresses",
+		member + "group.1=0:1":                              "weighted quorums",
+		member + "dynamicConfigFile=x":                      "in that file alone",
+		"quorum.auth.enableSasl=true":                       "enableSasl" + unhonoured,
+		"java.security.properties=strict.security":          "properties" + unhonoured,
+		"ssl.crl=true":                                      "ssl.crl" + unhonoured,
+		"ssl.quorum.ocsp=true":                              "ocsp" + unhonoured,
+		"ssl.authProvider=mine":                             "authProvider" + unhonoured,
+		"audit.enable=true":                                 "audit.enable" + unhonoured,
+		"authProvider.1=com.example.LDAP":                   "authProvider.1" + unhonoured,
+		"metricsProvider.ssl.keyStore.password=hush":        "password" + unhonoured,
 		"java.security.auth.login.config=" + filepath.ToSlash(noKeytab): "needs the options keyTab and principal",
 		strings.Repeat("#", 1<<20):                                      "over the limit",
 	} {
@@ -236,6 +239,23 @@ func TestLoadWarns(t *testing.T) {
 		if !strings.Contains(warnings, want) {
 			t.Errorf("no %q in:\n%s", want, warnings)
 		}
+	}
+}
+
+func TestLoadWarnsOfAJAASFileWithoutItsSection(t *testing.T) {
+	login := testenv.WriteFile(t, "jaas.conf", `server { DigestLoginModule required user_bob="hush"; };`)
+	if _, warnings, err := loadText(t, leastConfig, "java.security.auth.login.config="+login); err != nil || !strings.Contains(warnings, "no Server section") {
+		t.Errorf("error %v, warnings %q", err, warnings)
+	}
+}
+
+func TestLoadKeepsAnOddFolderNameThatExists(t *testing.T) {
+	dir := filepath.ToSlash(filepath.Join(t.TempDir(), "disk #2"))
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if got := loadClean(t, leastConfig+"dataDir="+dir).DataDir; got != dir {
+		t.Errorf("got %q", got)
 	}
 }
 

@@ -80,27 +80,12 @@ func loadAdminTLS(s *zoocfg.Settings, enabled bool, log *slog.Logger) *tls.Confi
 }
 
 func storeConfig(s *zoocfg.Settings, prefix string, log *slog.Logger) keystore.Config {
-	store := func(name string) keystore.Store {
-		return keystore.Store{
-			Path:         s.Text(prefix + name + ".location"),
-			Type:         s.Text(prefix + name + ".type"),
-			Password:     keystore.Password(s.Text(prefix + name + ".password")),
-			PasswordPath: s.Text(prefix + name + ".passwordPath"),
-		}
-	}
-	peers := prefix == peerTLSKeys
-	return keystore.Config{
-		KeyStore:                 store("keyStore"),
-		TrustStore:               store("trustStore"),
-		ClientAuth:               s.Choice(prefix+"clientAuth", "need", "need", "want", "none"),
-		Protocol:                 s.Text(prefix + "protocol"),
-		EnabledProtocols:         s.Text(prefix + "enabledProtocols"),
-		CipherSuites:             s.Text(prefix + "ciphersuites"),
-		SkipHostnameVerification: !s.Bool(prefix+"hostnameVerification", true),
-		VerifyClientHostname:     s.Bool(prefix+"clientHostnameVerification", peers),
-		ReverseDNS:               s.Bool(prefix+"allowReverseDnsLookup", peers),
-		Logger:                   log,
-	}
+	c, peers := s.Stores(prefix), prefix == peerTLSKeys
+	c.ClientAuth = s.Choice(prefix+"clientAuth", "need", "need", "want", "none")
+	c.VerifyClientHostname = s.Bool(prefix+"clientHostnameVerification", peers)
+	c.ReverseDNS = s.Bool(prefix+"allowReverseDnsLookup", peers)
+	c.Logger = log
+	return c
 }
 
 // openStores returns nil if it fails, and blames key, which asked for TLS.

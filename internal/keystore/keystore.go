@@ -49,6 +49,26 @@ type Source struct {
 
 // Open checks the settings and loads the stores.
 func Open(c Config) (*Source, error) {
+	if c.KeyStore.Path == "" {
+		return nil, errors.New("keyStore.location is not set")
+	}
+	return load(c)
+}
+
+// OpenClient is Open and then [Source.ClientConfig], for a client, which needs no key store.
+func OpenClient(c Config) (*tls.Config, error) {
+	s, err := load(c)
+	if err != nil {
+		return nil, err
+	}
+	config := s.ClientConfig()
+	if s.keys == nil {
+		config.GetClientCertificate = nil
+	}
+	return config, nil
+}
+
+func load(c Config) (*Source, error) {
 	log := cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	base, err := baseConfig(c, log)
 	if err != nil {
@@ -61,11 +81,10 @@ func Open(c Config) (*Source, error) {
 		verifyClientHost: c.VerifyClientHostname && !c.SkipHostnameVerification,
 		reverseDNS:       c.ReverseDNS,
 	}
-	if c.KeyStore.Path == "" {
-		return nil, errors.New("keyStore.location is not set")
-	}
-	if s.keys, err = watch(c.KeyStore, decodeKeys, log); err != nil {
-		return nil, fmt.Errorf("key store %s: %w", c.KeyStore.Path, err)
+	if c.KeyStore.Path != "" {
+		if s.keys, err = watch(c.KeyStore, decodeKeys, log); err != nil {
+			return nil, fmt.Errorf("key store %s: %w", c.KeyStore.Path, err)
+		}
 	}
 	if c.TrustStore.Path != "" {
 		if s.trust, err = watch(c.TrustStore, decodeTrust, log); err != nil {

@@ -71,6 +71,26 @@ func handshake(t *testing.T, server, client *tls.Config) (string, error) {
 	return conn.ConnectionState().PeerCertificates[0].Subject.CommonName, nil
 }
 
+func TestAClientWithoutAKeyStoreKeepsItsOtherSettings(t *testing.T) {
+	ca := testenv.NewCA(t)
+	server := member(t, ca, "elsewhere", "zk9.example.test")
+	server.ClientAuth, server.EnabledProtocols = "want", "TLSv1.2"
+	dial := func(c Config) error {
+		client, err := OpenClient(c)
+		check(t, err)
+		_, err = handshake(t, open(t, server).ServerConfig(), client)
+		return err
+	}
+	client := Config{TrustStore: server.TrustStore}
+	wantError(t, dial(client), "127.0.0.1")
+	client.SkipHostnameVerification = true
+	check(t, dial(client))
+	client.Protocol = "TLSv1.3"
+	wantError(t, dial(client), "version")
+	client.Protocol, client.TrustStore.Path = "", testenv.NewCA(t).File
+	wantError(t, dial(client), "unknown authority")
+}
+
 func TestWhoIsLetIn(t *testing.T) {
 	ca, other := testenv.NewCA(t), testenv.NewCA(t)
 	anonymous := &tls.Config{RootCAs: ca.Pool}

@@ -81,14 +81,14 @@ func printable(key string) string {
 }
 
 // ReadText reads a small text file as an editor may have saved it, and returns
-// it as UTF-8 with Unix line ends.
+// it with Unix line ends. A byte-order mark is obeyed; otherwise the bytes stay.
 func ReadText(path string) (string, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}
 	defer f.Close()
-	decoded := transform.NewReader(f, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+	decoded := transform.NewReader(f, unicode.BOMOverride(transform.Nop))
 	text, err := io.ReadAll(io.LimitReader(decoded, maxFileBytes+1))
 	if err != nil {
 		return "", err
@@ -156,8 +156,11 @@ func (s *Settings) Finish() (warnings []string, err error) {
 			s.Warn(key, "is not a known key"+s.suggestion(key))
 		}
 	}
-	return s.warnings, errors.Join(s.errs...)
+	return s.warnings, s.Err()
 }
+
+// Err returns what is wrong with the values that have been looked up.
+func (s *Settings) Err() error { return errors.Join(s.errs...) }
 
 func (s *Settings) suggestion(key string) string {
 	for _, known := range slices.Sorted(maps.Keys(s.asked)) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"net"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -90,5 +91,15 @@ func (s *Settings) Host(key string) string {
 		s.Reject(key, "want a host without a port")
 		return ""
 	}
+	s.RejectDecorated(key)
 	return strings.TrimSuffix(strings.TrimPrefix(host, "["), "]")
+}
+
+var decorated = regexp.MustCompile(`^["']|\s#`)
+
+// RejectDecorated refuses a value that is written as a shell would take it.
+func (s *Settings) RejectDecorated(key string) {
+	if decorated.MatchString(s.Text(key)) {
+		s.Reject(key, "quotes, and a comment on the same line, count as part of the value")
+	}
 }

@@ -6,9 +6,8 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/paddock-zk/paddock/internal/zoocfg"
 	"github.com/paddock-zk/paddock/zk"
 	"github.com/paddock-zk/paddock/zk/kerberos"
 )
@@ -74,7 +73,7 @@ func secret(file, variable string) (string, error) {
 	if file == "" {
 		return os.Getenv(variable), nil
 	}
-	text, err := readText(file)
+	text, err := zoocfg.ReadText(file)
 	if err != nil {
 		return "", err
 	}
@@ -83,13 +82,4 @@ func secret(file, variable string) (string, error) {
 		return "", fmt.Errorf("%s has no password on its first line", file)
 	}
 	return line, nil
-}
-
-// readText reads a file that somebody may have saved with a byte-order mark.
-func readText(file string) (string, error) {
-	data, err := os.ReadFile(file)
-	if err == nil {
-		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	}
-	return string(data), err
 }

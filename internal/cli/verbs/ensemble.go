@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock-zk/paddock/internal/zoocfg"
 	"github.com/paddock-zk/paddock/zk"
 )
 
@@ -123,7 +124,7 @@ func (f *reconfigFlags) version() (int64, error) {
 func (f *reconfigFlags) change() (change zk.Reconfig, err error) {
 	change = zk.Reconfig{Joining: f.add, Leaving: f.remove, Members: f.members}
 	if f.file != "" {
-		text, err := readText(f.file)
+		text, err := zoocfg.ReadText(f.file)
 		if err != nil {
 			return change, err
 		}

@@ -77,6 +77,7 @@ func describe(err error) string {
 	if ok {
 		text = strings.Replace(text, e.Error(), reword(*e), 1)
 	}
+	text = strings.TrimPrefix(text, "zk: ")
 	if text != "" && statusOf(err) == exitInterrupted {
 		if ok && e.Outcome == zk.Unknown && !strings.Contains(text, "interrupted") {
 			return fmt.Sprintf("interrupted before %s %q was answered", e.Op, e.Path)
