@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock-zk/paddock/internal/cli/verbs"
 	"github.com/paddock-zk/paddock/server"
 )
 
@@ -22,7 +23,7 @@ Of several survivors, use the one that prints the highest term, then index.
 A running server gives the same file through its "snapshot" admin command.`,
 		Example: `  paddock backup zk.backup /etc/zookeeper/conf/zoo.cfg
   paddock backup zk.backup --data-dir /var/lib/paddock`,
-		Args: cobra.RangeArgs(1, 2),
+		Args: verbs.Offline(1, 2),
 	}
 	f := folderFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

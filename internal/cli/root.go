@@ -3,14 +3,12 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"os/signal"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/paddock-zk/paddock/internal/cli/verbs"
 )
@@ -44,7 +42,11 @@ Each flag below, except --json, can also be a variable: --tls-ca is $PADDOCK_TLS
 	}
 	root.SetVersionTemplate("{{.Version}}\n")
 	app.AddTo(root)
-	addServerCommands(root, newServe(), newBackup(), newRestore())
+	root.AddGroup(&cobra.Group{ID: serverGroup, Title: serverGroup + ":"})
+	for _, cmd := range []*cobra.Command{newServe(), newBackup(), newRestore()} {
+		cmd.GroupID = serverGroup
+		root.AddCommand(cmd)
+	}
 	// The whole list of flags would bury each command's own.
 	root.SetUsageTemplate(strings.Replace(root.UsageTemplate(), globalFlags, globalFlagsInBrief, 1))
 	return root
@@ -62,21 +64,3 @@ Global Flags:
 
 For --server, --json, authentication and TLS, see "paddock --help".{{end}}`
 )
-
-// addServerCommands adds commands that open no session. They refuse the flags
-// for one, rather than ignore them.
-func addServerCommands(root *cobra.Command, commands ...*cobra.Command) {
-	root.AddGroup(&cobra.Group{ID: serverGroup, Title: serverGroup + ":"})
-	for _, cmd := range commands {
-		cmd.GroupID = serverGroup
-		cmd.PersistentPreRunE = func(cmd *cobra.Command, _ []string) (err error) {
-			cmd.InheritedFlags().VisitAll(func(f *pflag.Flag) {
-				if f.Changed {
-					err = verbs.Usage(fmt.Errorf("%s does not take --%s", cmd.Name(), f.Name))
-				}
-			})
-			return err
-		}
-		root.AddCommand(cmd)
-	}
-}

@@ -7,11 +7,13 @@ import (
 	"io"
 	"log/slog"
 	"maps"
+	"net"
 	"strings"
 	"sync"
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock-zk/paddock/internal/cli/verbs"
 	"github.com/paddock-zk/paddock/internal/gcpace"
 	"github.com/paddock-zk/paddock/internal/version"
 	"github.com/paddock-zk/paddock/server"
@@ -37,7 +39,7 @@ SIGTERM or Ctrl-C stops it cleanly.`,
 		Example: `  paddock serve
   paddock serve --listen 127.0.0.1:2182 --data-dir /var/lib/paddock
   paddock serve -Djute.maxbuffer=4194304 /etc/zookeeper/conf/zoo.cfg`,
-		Args: cobra.MaximumNArgs(1),
+		Args: verbs.Offline(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cfg, err := f.load(args, cmd.ErrOrStderr())
 			if err != nil {
@@ -65,6 +67,9 @@ func (f *serveFlags) load(args []string, logTo io.Writer) (server.Config, error)
 	if err != nil {
 		return server.Config{}, err
 	}
+	if _, _, err := net.SplitHostPort(f.listen); err != nil && f.listen != "" {
+		return server.Config{}, verbs.Usage(fmt.Errorf("--listen %q: want host:port", f.listen))
+	}
 	src := server.Source{Properties: map[string]string{}, Listen: f.listen, DataDir: f.dataDir, Logger: log}
 	if len(args) > 0 {
 		src.File = args[0]
@@ -87,7 +92,7 @@ func (f *serveFlags) load(args []string, logTo io.Writer) (server.Config, error)
 func (f *serveFlags) logger(w io.Writer) (*slog.Logger, error) {
 	var level slog.Level
 	if level.UnmarshalText([]byte(f.logLevel)) != nil {
-		return nil, fmt.Errorf("--log-level %q: want debug, info, warn or error", f.logLevel)
+		return nil, verbs.Usage(fmt.Errorf("--log-level %q: want debug, info, warn or error", f.logLevel))
 	}
 	options := &slog.HandlerOptions{Level: level}
 	switch f.logFormat {
@@ -96,7 +101,7 @@ func (f *serveFlags) logger(w io.Writer) (*slog.Logger, error) {
 	case "json":
 		return slog.New(slog.NewJSONHandler(w, options)), nil
 	}
-	return nil, fmt.Errorf("--log-format %q: want text or json", f.logFormat)
+	return nil, verbs.Usage(fmt.Errorf("--log-format %q: want text or json", f.logFormat))
 }
 
 // describe shows where a server with cfg would listen and keep its data.

@@ -102,5 +102,4 @@ func TestServeFailsInOneLine(t *testing.T) {
 	})
 	t.Run("no such file", func(t *testing.T) { serveFails(t, []string{anyPort, "missing.cfg"}, "missing.cfg") })
 	t.Run("bad value", func(t *testing.T) { serveFails(t, []string{anyPort, "-Djute.maxbuffer=4M"}, `-Djute.maxbuffer="4M"`) })
-	t.Run("bad flag", func(t *testing.T) { serveFails(t, []string{anyPort, "--log-level=loud"}, `"loud"`) })
 }

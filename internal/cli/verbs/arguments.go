@@ -22,6 +22,22 @@ func arguments(least, most int) cobra.PositionalArgs {
 	}
 }
 
+// Offline is the check of arguments for a command that opens no session. It
+// refuses the flags for one, rather than ignore them.
+func Offline(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) (err error) {
+		cmd.InheritedFlags().VisitAll(func(f *pflag.Flag) {
+			if f.Changed {
+				err = usagef("%s does not take --%s", cmd.Name(), f.Name)
+			}
+		})
+		if slices.Contains(args, "") {
+			err = usagef("an argument is empty; usage: %s", cmd.Use)
+		}
+		return cmp.Or(err, noEmptyFlags(cmd.Flags()), arguments(least, most)(cmd, args))
+	}
+}
+
 // exclusive accepts what check does, if at most one of the flags is given.
 func exclusive(check cobra.PositionalArgs, flags ...string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
