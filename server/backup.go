@@ -5,15 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 
-	"github.com/paddock-zk/paddock/internal/apachedata"
 	"github.com/paddock-zk/paddock/internal/backup"
-	"github.com/paddock-zk/paddock/internal/logstore"
-	"github.com/paddock-zk/paddock/internal/member"
-	"github.com/paddock-zk/paddock/internal/state"
 )
 
 // Backup writes a backup to w, for [Restore], and returns its zxid. It holds
@@ -53,113 +47,9 @@ func BackupStopped(ctx context.Context, cfg Config, w io.Writer) (Position, erro
 	return Position{Zxid: s.Zxid(), Term: end.Term, Index: end.Index}, backup.Write(ctx, w, s.Snapshot())
 }
 
-// Restore fills an empty data folder from a backup, and returns the zxid that the
-// server will continue from. Of cfg, only the folders and the logger count. For an
-// ensemble, restore the same backup on every member before starting any.
-//
-// Sessions and their ephemeral nodes are not restored. So that no zxid is issued
-// twice, the zxid leaps by at least 2^40 past both the backup's and after. Pass 0,
-// unless the backup has been restored and used before: then pass the zxid that
-// Restore returned that time.
-func Restore(ctx context.Context, cfg Config, r io.Reader, after int64) (zxid int64, err error) {
-	if err := cfg.needFolders(); err != nil {
-		return 0, err
-	}
-	if err := cfg.needNoData(); err != nil {
-		return 0, err
-	}
-	s, err := backup.Read(ctx, r, cfg.Logger)
-	if err != nil {
-		return 0, err
-	}
-	if err := backup.Renew(s, after); err != nil {
-		return 0, err
-	}
-	if uid, other := otherOwner(cfg.DataDir); other {
-		cfg.Logger.Warn("the data folder is another user's; if the server runs as that user, chown the restored folder",
-			"folder", filepath.Dir(cfg.seedPath()), "uid", uid)
-	}
-	return s.Zxid(), saveSeed(ctx, cfg.seedPath(), s.Snapshot())
-}
-
 func (c *Config) needFolders() error {
 	if c.setDefaults(); c.DataDir == "" || c.InMemory {
 		return errors.New("there is no data folder: set DataDir, and not InMemory")
 	}
 	return nil
-}
-
-func (c *Config) needNoData() error {
-	for _, dir := range []string{c.DataDir, c.LogDir} {
-		for _, name := range []string{ownFolder, apachedata.Subdir} {
-			path := filepath.Join(dir, name)
-			if entries, err := os.ReadDir(path); len(entries) > 0 {
-				return fmt.Errorf("%s is not empty: stop the server, and move that folder away", path)
-			} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// seedPath is where a restored state waits for the server's first start. It
-// cannot go in the log sooner, since that begins when the ensemble is founded.
-func (c *Config) seedPath() string { return filepath.Join(c.DataDir, ownFolder, "RESTORED") }
-
-// unfinished ends the name of a seed that is still being written.
-const unfinished = ".tmp"
-
-// saveSeed makes the file appear whole and durable, or not at all.
-func saveSeed(ctx context.Context, path string, snapshot *state.Snapshot) error {
-	dir := filepath.Dir(path)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(path+unfinished, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	if err = errors.Join(backup.Write(ctx, file, snapshot), file.Sync(), file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(file.Name()), os.Remove(dir))
-	}
-	return errors.Join(logstore.SyncFolder(dir), logstore.SyncFolder(filepath.Dir(dir)))
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
-// startRestored starts the core, on what Restore left if the folder holds no
-// other state. That file stays until a start finds the state in the log.
-func startRestored(cfg *Config, core member.Config) (*member.Member, error) {
-	path, needed := cfg.seedPath(), false
-	core.Seed = func() (*state.State, error) {
-		needed = true
-		if exists(path + unfinished) {
-			return nil, fmt.Errorf("the restore into %s did not finish; move that folder away and restore again", filepath.Dir(path))
-		}
-		file, err := os.Open(path)
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil, nil
-		} else if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		s, err := backup.Read(context.Background(), file, cfg.Logger)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w; move its folder away and restore again", path, err)
-		}
-		cfg.Logger.Info("starting from a restored backup", "zxid", fmt.Sprintf("%#x", s.Zxid()), "nodes", s.Tree().Len())
-		return s, nil
-	}
-	m, err := member.Start(core)
-	if err == nil && !needed {
-		_ = os.Remove(path) // mostly absent; otherwise the next start tries again
-	}
-	return m, err
 }

@@ -11,22 +11,13 @@ import (
 	"testing"
 
 	"github.com/paddock-zk/paddock/internal/dump"
-	"github.com/paddock-zk/paddock/server"
 	"github.com/paddock-zk/paddock/zk"
+	"github.com/paddock-zk/paddock/zktest"
 )
 
 func connect(t *testing.T, opts ...zk.Option) *zk.Client {
 	t.Helper()
-	srv, err := server.Start(t.Context(), server.Config{InMemory: true})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = srv.Close() })
-	c, err := zk.Connect(t.Context(), srv.Addr(), opts...)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = c.Close() })
+	_, c := zktest.Start(t, zktest.WithClient(opts...))
 	return c
 }
 
