@@ -115,7 +115,7 @@ func multi(e *env) {
 	e.ok(err)
 	equal(e, results[1].Path, "/a/n-0000000000")
 	equal(e, results[2].Stat.Version, 1)
-	equal(e, results[0].Stat.Czxid != 0, e.kind == testenv.Paddock)
+	equal(e, results[0].Stat.Czxid != 0, e.speaks39())
 	equal(e, e.children("/a"), nil)
 	equal(e, len(must(e.c.Multi(e.ctx))), 0)
 }

@@ -68,6 +68,8 @@ type env struct {
 	c          *zk.Client // connected directly
 }
 
+func (e *env) speaks39() bool { return e.kind == testenv.Paddock || testenv.Apache39(e) }
+
 func newEnv(t *testing.T, kind testenv.Kind, addr string) *env {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
 	t.Cleanup(cancel)

@@ -52,7 +52,7 @@ func persistentWatches(e *env) {
 	e.heard(c, node, "Gap /a")
 	stat := must(c.Set(e.ctx, "/a", nil, zk.AnyVersion))
 	want := zk.Event{Type: zk.NodeDataChanged, Path: "/a", Zxid: stat.Mzxid}
-	if e.kind == testenv.Apache {
+	if !e.speaks39() {
 		want.Zxid = 0 // 3.8 does not say
 	}
 	equal(e, <-tree.Events(), want)
@@ -96,7 +96,7 @@ func checkAndRemoveWatches(e *env) {
 	children.Close()
 
 	tree := must(c.Watch(ctx, "/", zk.Recursive()))
-	if err := c.CheckWatches(ctx, "/", zk.RecursiveWatches); e.kind == testenv.Apache {
+	if err := c.CheckWatches(ctx, "/", zk.RecursiveWatches); !e.speaks39() {
 		e.fails(err, zk.ErrUnimplemented, "3.9")
 	} else {
 		e.ok(err)

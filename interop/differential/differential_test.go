@@ -42,7 +42,7 @@ func TestPaddockAnswersAsApacheDoes(t *testing.T) {
 	}
 	apache39 := testenv.Apache39(t)
 	for r.seed = *firstSeed; r.seed < *firstSeed+*seeds; r.seed++ {
-		r.g = &generator{Rand: rand.New(rand.NewPCG(r.seed, 0)), top: fmt.Sprint("/seed", r.seed), apache39: apache39}
+		r.g = &generator{Rand: rand.New(rand.NewPCG(r.seed, 0)), top: fmt.Sprint("/seed", r.seed), guarded: r.seed%3 == 0, apache39: apache39}
 		r.prepare()
 		for range stepsPerSeed {
 			r.step()
@@ -72,7 +72,7 @@ func (r *run) prepare() {
 	for _, path := range []string{r.g.top, zpath.Quota + r.g.top, zpath.Quota + quota, tree.LimitsPath(quota), tree.UsagePath(quota)} {
 		req := wire.Request{Op: wire.OpCreate, Path: path, ACL: wire.OpenACL()}
 		if path == tree.LimitsPath(quota) {
-			req.Data = []byte("count=3,bytes=-1=;byteHardLimit=4100;countHardLimit=6")
+			req.Data = []byte("count=2,bytes=-1=;byteHardLimit=2050;countHardLimit=4")
 		}
 		r.send(0, req)
 	}
@@ -108,7 +108,11 @@ func (r *run) step() {
 		r.connect(session)
 	default:
 		// Each of these is answered, and then costs the connection.
-		r.exchange(session, pick(g, wire.Request{Op: 10}, wire.Request{Op: 999}, wire.Request{Op: wire.OpAuth, Scheme: "world"}))
+		last := []wire.Request{{Op: 10}, {Op: 999}, {Op: wire.OpAuth, Scheme: "world"}}
+		if g.apache39 {
+			last = append(last, wire.Request{Op: wire.OpCheck, Path: g.top, Version: -1})
+		}
+		r.exchange(session, pick(g, last...))
 		r.requireClosed(session)
 		r.connect(session)
 	}

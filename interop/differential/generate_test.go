@@ -1,6 +1,7 @@
 package differential
 
 import (
+	"cmp"
 	"crypto/sha1"
 	"encoding/base64"
 	"fmt"
@@ -21,6 +22,7 @@ type generator struct {
 	made []string // what the servers have said they created, lately
 	zxid int64    // the servers' last
 
+	guarded  bool // whether many nodes are hidden from some sessions
 	apache39 bool // whether to make what 3.8.0 would answer differently
 }
 
@@ -73,6 +75,9 @@ func digestID(credential string) string {
 }
 
 func (g *generator) acl() []wire.ACL {
+	if g.guarded && g.chance(40) {
+		return []wire.ACL{{Perms: wire.PermAll &^ wire.PermRead, Scheme: "world", ID: "anyone"}, {Perms: wire.PermRead, Scheme: "digest", ID: digestID("ann:a")}}
+	}
 	if g.chance(75) {
 		return wire.OpenACL()
 	}
@@ -80,7 +85,8 @@ func (g *generator) acl() []wire.ACL {
 	for range pick(g, 0, 1, 1, 2, 2, 3, 4) {
 		who := pick(g, [2]string{"world", "anyone"}, [2]string{"world", "anyone"}, [2]string{"auth", ""}, [2]string{"auth", "x"},
 			[2]string{"digest", digestID("ann:a")}, [2]string{"digest", digestID("bob:b")}, [2]string{"sasl", "ann"},
-			[2]string{"ip", "127.0.0.1"}, [2]string{"ip", "127.0.0.0/8"}, [2]string{"ip", "192.0.2.0/24"})
+			[2]string{"ip", "127.0.0.1"}, [2]string{"ip", "127.0.0.0/8"}, [2]string{"ip", "192.0.2.0/24"},
+			[2]string{"ip", pick(g, "127.000.0.01", "127.0.0.0/08", "127.0.0.2/+30", "127.0.1", "127.0.0.1.", "127.0.0.256", "127.0.0.1/")})
 		if g.chance(8) {
 			who = pick(g, [2]string{"world", "someone"}, [2]string{"digest", "ann"}, [2]string{"digest", "ann:"},
 				[2]string{"digest", "a:b:c"}, [2]string{"digest", ":b"}, [2]string{"ip", "host"}, [2]string{"ip", "127.0.0.1/33"},
@@ -205,18 +211,21 @@ func (g *generator) read(session int) wire.Request {
 	case n < 86:
 		return wire.Request{Op: wire.OpGetEphemerals, Path: pick(g, path, g.top+"/a", " ", zpath.Root)}
 	case n < 90:
-		return wire.Request{Op: wire.OpGetAllChildrenNumber, Path: pick(g, g.goodPath(), g.top, zpath.Root)}
+		return wire.Request{Op: wire.OpGetAllChildrenNumber, Path: pick(g, cmp.Or(path, zpath.Root), g.top, zpath.Root)} // for "", Apache counts the root too
 	}
-	if strings.Contains(path, "\U0001F600") { // Apache's echo of it would not be UTF-8
+	if !echoes(path) {
 		return wire.Request{Op: wire.OpGetACL, Path: path}
 	}
 	return wire.Request{Op: pick(g, wire.OpGetACL, wire.OpGetACL, wire.OpGetACL, wire.OpSync, wire.OpWhoAmI, wire.OpPing), Path: path}
 }
 
+// echoes reports whether Apache can send a path back as UTF-8.
+func echoes(path string) bool { return !strings.Contains(path, "\U0001F600") }
+
 func (g *generator) setWatches(session int) wire.Request {
 	paths := func(want style) (list []string) {
 		for range 6 {
-			if path := g.goodPath(); g.style(session, path) == want && !slices.Contains(list, path) {
+			if path := g.path(); g.style(session, path) == want && !slices.Contains(list, path) && echoes(path) {
 				list = append(list, path)
 			}
 		}
