@@ -69,7 +69,8 @@ func LoadConfig(src Source) (c Config, warnings []string, err error) {
 	c.Ensemble, self, known = loadEnsemble(s, c.DataDir)
 	c.Ensemble.loadTLS(s, src.Logger)
 	c.Listen = cmp.Or(src.Listen, loadListen(s, self))
-	if known && c.Listen == "" && c.TLS.Listen == "" {
+	// A clientPort that has been rejected is not missing as well.
+	if known && c.Listen == "" && c.TLS.Listen == "" && (s.Text("clientPort") == "" || s.Err() == nil) {
 		s.Fail("clientPort", errors.New("it must be set, unless secureClientPort is or this server's line ends in a port"))
 	}
 	if warnings, err = s.Finish(); err == nil {

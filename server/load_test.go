@@ -204,6 +204,7 @@ func TestLoadRefuses(t *testing.T) {
 		member + "dynamicConfigFile=x":                      "in that file alone",
 		"quorum.auth.enableSasl=true":                       "enableSasl" + unhonoured,
 		"java.security.properties=strict.security":          "properties" + unhonoured,
+		"fips-mode=true":                                    "fips-mode" + unhonoured,
 		"ssl.crl=true":                                      "ssl.crl" + unhonoured,
 		"ssl.quorum.ocsp=true":                              "ocsp" + unhonoured,
 		"ssl.authProvider=mine":                             "authProvider" + unhonoured,
@@ -221,9 +222,9 @@ func TestLoadRefuses(t *testing.T) {
 }
 
 func TestLoadNamesABadValueOnce(t *testing.T) {
-	_, _, err := loadText(t, leastConfig+"datadir.autocreate=no\nssl.quorum.clientAuth=maybe\n")
-	if err == nil || strings.Count(err.Error(), "\n") != 1 {
-		t.Errorf("got %v; want two lines", err)
+	_, _, err := loadText(t, leastConfig+"datadir.autocreate=no\nssl.quorum.clientAuth=maybe\nclientPort=any\n")
+	if err == nil || strings.Count(err.Error(), "\n") != 2 {
+		t.Errorf("got %v; want three lines", err)
 	}
 }
 
