@@ -175,7 +175,7 @@ func (l *loader) look(ctx context.Context, again bool) {
 func (l *loader) write(ctx context.Context) (done int, err error) {
 	seals := slices.DeleteFunc(slices.Clone(l.batch), func(s *step) bool { return !s.seal })
 	nodes := slices.DeleteFunc(l.batch, func(s *step) bool { return s.seal })
-	l.batch = append(nodes, seals...)
+	l.batch = slices.Concat(nodes, seals)
 	if done, err = l.pipeline(ctx, nodes); err != nil {
 		return done, err
 	}

@@ -107,7 +107,8 @@ func TestCandidatesNodeIsNeverWritten(t *testing.T) {
 
 func TestObserveEnds(t *testing.T) {
 	trial.Run(t, func(w *trial.World) {
-		for range election.New(w.C, "/e").Observe(w.Ctx) {
+		for _, err := range election.New(w.C, "/e").Observe(w.Ctx) {
+			w.Check(err)
 			break
 		}
 		c := w.Client()

@@ -131,7 +131,7 @@ func (a *App) prepare(ctx context.Context) (err error) {
 	case d.maxRequest < minRequest:
 		return usagef("--max-request must be at least %d", minRequest)
 	}
-	if d.tls, err = d.encryption.config(); err != nil {
+	if d.tls, err = d.tlsConfig(); err != nil {
 		return err
 	}
 	opts, err := d.credentials.options(func(user string) (string, error) { return a.askPassword(ctx, user) })

@@ -30,8 +30,8 @@ func (e *encryption) define(f *pflag.FlagSet) {
 	f.StringVar(&e.javaFile, "client-configuration", "", "take TLS settings from zkCli's properties `file`")
 }
 
-// config returns nil if TLS is off.
-func (e *encryption) config() (*tls.Config, error) {
+// tlsConfig returns nil if TLS is off.
+func (e *encryption) tlsConfig() (*tls.Config, error) {
 	stores, secure, err := readJavaSettings(e.javaFile)
 	if err != nil || !secure && !e.enabled && cmp.Or(e.ca, e.cert, e.key, e.serverName) == "" {
 		return nil, err
