@@ -26,7 +26,11 @@ func (j javaLogins) want(t *testing.T, want, server string, properties ...string
 	}
 }
 
-func section(name string) []string { return []string{"sasl.client=true", "sasl.clientconfig=" + name} }
+// section logs in by a section of the JAAS file. The client of 3.9.4 will not use
+// DIGEST-MD5 in FIPS mode, which is its default.
+func section(name string) []string {
+	return []string{"sasl.client=true", "sasl.clientconfig=" + name, "fips-mode=false"}
+}
 
 func digestSection(name, user, password string) string {
 	return name + ` { org.apache.zookeeper.server.auth.DigestLoginModule required username="` + user + `" password="` + password + "\"; };\n"
