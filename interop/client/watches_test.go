@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/frameproxy"
-	"github.com/paddock-zk/paddock/internal/testenv"
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/zk"
 )

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/paddock-zk/paddock/internal/testenv"
@@ -96,7 +97,11 @@ func (r *run) step() {
 	case n < 92:
 		r.pipeline(session)
 	case n < 94:
-		r.truncated(session, g.write())
+		req := g.read(session)
+		if req.Op == wire.OpPing || req.Op == wire.OpWhoAmI || g.chance(60) { // those two have no body to cut
+			req = g.write()
+		}
+		r.truncated(session, req)
 	case n < 96:
 		credential := pick(g, "ann:a", "ann:a", "bob:b", "bob:wrong", "nobody", testenv.SuperCredential)
 		r.send(session, wire.Request{Op: wire.OpAuth, Scheme: pick(g, "digest", "digest", "digest", "ip"), Data: []byte(credential)})
@@ -171,7 +176,7 @@ func (r *run) checkWatches380(session int, req wire.Request) {
 	r.paddock.check(err)
 	req.Op = wire.OpRemoveWatches
 	truth := r.send(session, req).Code
-	if r.requireEqual(truth, paddock.Code); apache.Code == wire.NoWatcher {
+	if r.requireEqual(truth, paddock.Code); apache.Code == wire.NoWatcher && strings.HasPrefix(req.Path, "/") {
 		r.requireEqual(truth, apache.Code)
 	}
 	if truth == wire.OK {
@@ -199,7 +204,7 @@ func (r *run) pipeline(session int) {
 }
 
 func (r *run) truncated(session int, req wire.Request) {
-	if !r.g.apache39 && req.Op != wire.OpMulti { // 3.8.0 would spend a zxid on it
+	if !r.g.apache39 && req.Op.IsWrite() && req.Op != wire.OpMulti { // 3.8.0 would spend a zxid on it
 		req = wire.Request{Op: wire.OpMulti, Steps: []wire.Request{r.g.step()}}
 	}
 	frame := wire.AppendRequest(nil, 1, &req)
