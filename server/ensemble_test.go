@@ -191,7 +191,7 @@ func TestReconfigReplacesEveryMember(t *testing.T) {
 }
 
 func TestMemberMayRemoveItselfAndHearsTheAnswer(t *testing.T) {
-	simulate(t, 3, allowReconfig, func(t *testing.T, g group) {
+	simulate(t, 3, allowReconfig, func(_ *testing.T, g group) {
 		leader := g.leader()
 		c := g.connectTo(leader).login("super:s")
 		c.do(reconfig("", string(rune('0'+leader.ID))))
@@ -201,7 +201,7 @@ func TestMemberMayRemoveItselfAndHearsTheAnswer(t *testing.T) {
 }
 
 func TestReconfigThatWouldLoseTheQuorumIsRefused(t *testing.T) {
-	simulate(t, 3, allowReconfig, func(t *testing.T, g group) {
+	simulate(t, 3, allowReconfig, func(_ *testing.T, g group) {
 		followers := g.followers()
 		followers[0].Crash(1)
 		c := g.connectTo(g.leader()).login("super:s")

@@ -169,7 +169,8 @@ func FuzzConnection(f *testing.F) {
 		simulate(t, 1, nil, func(_ *testing.T, g group) {
 			c := g.connect()
 			go func() { _ = c.SendBytes(stream) }()
-			for _, err := c.Frame(); err == nil; _, err = c.Frame() {
+			for err := error(nil); err == nil; {
+				_, err = c.Frame()
 			}
 			g.connect().do(wire.Request{Op: wire.OpMulti})
 		})

@@ -127,7 +127,8 @@ type NoServerError struct{ Attempts []Attempt }
 func (e *NoServerError) Error() string {
 	parts := []string{ErrNoServer.Error()}
 	for _, a := range e.Attempts {
-		parts = append(parts, fmt.Sprintf("%s: %v", a.target(), a.Err))
+		why := strings.TrimPrefix(fmt.Sprint(a.Err), "dial tcp "+a.Addr+": ") // the target says that
+		parts = append(parts, a.target()+": "+why)
 	}
 	return strings.Join(parts, "; ")
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/paddock-zk/paddock/server"
 )
 
-func newBackup() *cobra.Command {
+func newBackup(app *verbs.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "backup FILE [zoo.cfg]",
 		Short: "Save a stopped server's data to a file",
@@ -32,12 +32,28 @@ A running server gives the same file through its "snapshot" admin command.`,
 			return err
 		}
 		at, err := saveBackup(cmd.Context(), cfg, args[0])
-		if err == nil {
-			fmt.Fprintf(cmd.OutOrStdout(), "Saved %s to %s: term %d, index %d, zxid %#x\n", cfg.DataDir, args[0], at.Term, at.Index, at.Zxid)
+		if err != nil {
+			return err
 		}
-		return err
+		saved := struct {
+			transfer
+			Term  uint64 `json:"term"`
+			Index uint64 `json:"index"`
+		}{newTransfer(args[0], cfg.DataDir, at.Zxid), at.Term, at.Index}
+		return app.Print(saved, fmt.Sprintf("Saved %s to %s: term %d, index %d, zxid %#x", cfg.DataDir, args[0], at.Term, at.Index, at.Zxid))
 	}
 	return cmd
+}
+
+// A transfer is the JSON for a backup or a restore.
+type transfer struct {
+	File    string `json:"file"`
+	DataDir string `json:"dataDir"`
+	Zxid    string `json:"zxid"`
+}
+
+func newTransfer(file, dataDir string, zxid int64) transfer {
+	return transfer{file, dataDir, fmt.Sprintf("%#x", zxid)}
 }
 
 // folderFlags gives cmd the flags by which serve finds its data folders.

@@ -10,7 +10,7 @@ import (
 	"github.com/paddock-zk/paddock/server"
 )
 
-func newRestore() *cobra.Command {
+func newRestore(app *verbs.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "restore FILE [zoo.cfg]",
 		Short: "Fill an empty data folder from a backup",
@@ -40,8 +40,8 @@ a file a second time, give --after the zxid that the first restore printed.`,
 		if err != nil {
 			return fmt.Errorf("cannot restore %s: %w", args[0], err)
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "Restored %s to %s, which continues from zxid %#x\n", args[0], cfg.DataDir, zxid)
-		return nil
+		return app.Print(newTransfer(args[0], cfg.DataDir, zxid),
+			fmt.Sprintf("Restored %s to %s, which continues from zxid %#x", args[0], cfg.DataDir, zxid))
 	}
 	return cmd
 }

@@ -26,7 +26,7 @@ type serveFlags struct {
 	check               bool
 }
 
-func newServe() *cobra.Command {
+func newServe(app *verbs.App) *cobra.Command {
 	var f serveFlags
 	cmd := &cobra.Command{
 		Use:   "serve [-Dkey=value]... [zoo.cfg]",
@@ -41,13 +41,15 @@ SIGTERM or Ctrl-C stops it cleanly.`,
   paddock serve -Djute.maxbuffer=4194304 /etc/zookeeper/conf/zoo.cfg`,
 		Args: verbs.Offline(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if asJSON, _ := cmd.Flags().GetBool("json"); asJSON {
+				f.logFormat = "json"
+			}
 			cfg, err := f.load(args, cmd.ErrOrStderr())
 			if err != nil {
 				return err
 			}
 			if f.check {
-				describe(cmd.OutOrStdout(), &cfg)
-				return nil
+				return describe(app, &cfg)
 			}
 			return serve(cmd.Context(), cfg)
 		},
@@ -105,24 +107,39 @@ func (f *serveFlags) logger(w io.Writer) (*slog.Logger, error) {
 }
 
 // describe shows where a server with cfg would listen and keep its data.
-func describe(w io.Writer, cfg *server.Config) {
+func describe(app *verbs.App, cfg *server.Config) error {
+	shown := struct {
+		Clients    string   `json:"clients,omitempty"`
+		TLSClients string   `json:"tlsClients,omitempty"`
+		Admin      string   `json:"admin,omitempty"`
+		Metrics    string   `json:"metrics,omitempty"`
+		DataDir    string   `json:"dataDir"`
+		LogDir     string   `json:"logDir,omitempty"`
+		ID         uint64   `json:"myid,omitempty"`
+		Members    []string `json:"members,omitempty"`
+	}{
+		cfg.Listen, cfg.TLS.Listen, cfg.Monitoring.AdminListen, cfg.Monitoring.MetricsListen,
+		cfg.DataDir, cfg.LogDir, cfg.Ensemble.ID, cfg.Ensemble.Members,
+	}
+	var lines []string
 	show := func(label, value string) {
 		if value != "" {
-			fmt.Fprintf(w, "%-12s %s\n", label, value)
+			lines = append(lines, fmt.Sprintf("%-12s %s", label, value))
 		}
 	}
-	show("clients", cfg.Listen)
-	show("TLS clients", cfg.TLS.Listen)
-	show("admin", cfg.Monitoring.AdminListen)
-	show("metrics", cfg.Monitoring.MetricsListen)
-	show("data", cfg.DataDir)
-	show("log", cfg.LogDir)
-	if len(cfg.Ensemble.Members) > 0 {
-		show("myid", fmt.Sprint(cfg.Ensemble.ID))
+	show("clients", shown.Clients)
+	show("TLS clients", shown.TLSClients)
+	show("admin", shown.Admin)
+	show("metrics", shown.Metrics)
+	show("data", shown.DataDir)
+	show("log", shown.LogDir)
+	if len(shown.Members) > 0 {
+		show("myid", fmt.Sprint(shown.ID))
 	}
-	for _, line := range cfg.Ensemble.Members {
+	for _, line := range shown.Members {
 		show("member", line)
 	}
+	return app.Print(shown, lines...)
 }
 
 // serve runs a server until ctx ends, which is not an error, or the server fails.

@@ -45,6 +45,22 @@ func TestServeDefaults(t *testing.T) {
 	}
 }
 
+func TestServerCommandsPrintJSON(t *testing.T) {
+	paddock := testenv.Program{Args: []string{testenv.PaddockBinary(t), "--json"}, Dir: t.TempDir()}
+	p := paddock.Start(t, "serve", "--listen", "127.0.0.1:0")
+	p.Expect(t, `"msg":"listening"`)
+	p.Kill()
+	for _, c := range [][2]string{
+		{"serve --check", `{"clients":"127.0.0.1:2181","dataDir":"paddock-data"}`},
+		{"backup saved", `{"file":"saved","dataDir":"paddock-data","zxid":"0x0","term":`},
+		{"restore saved --data-dir new", `{"file":"saved","dataDir":"new","zxid":"0x`},
+	} {
+		if got := paddock.Run(t, strings.Fields(c[0])...); !strings.HasPrefix(got, c[1]) || !json.Valid([]byte(got)) {
+			t.Errorf("%s printed %s", c[0], got)
+		}
+	}
+}
+
 func TestServeFlagsOverrideTheFile(t *testing.T) {
 	dir, addr := t.TempDir(), testenv.FreeAddr(t)
 	file := testenv.WriteFile(t, "zoo.cfg", "dataDir=unused\nclientPortAddress=127.0.0.1\nclientPort=1\nmisspelt=1\n")

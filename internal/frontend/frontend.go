@@ -144,10 +144,11 @@ func (f *Frontend) setMode(mode Mode) {
 	}
 	// Nobody is let in while those of the old mode are sent away.
 	f.mode.Store(int32(Unavailable))
-	if was == Serving {
+	switch was {
+	case Serving:
 		f.cfg.Logger.Warn("out of touch with a quorum: closing client connections", "waited", f.cfg.Patience)
 		f.conns.dismiss(errNoQuorum)
-	} else if was == ReadOnly {
+	case ReadOnly:
 		f.conns.dismiss(errWritable)
 	}
 	f.mode.Store(int32(mode))

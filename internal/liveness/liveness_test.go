@@ -47,7 +47,7 @@ func TestSessionExpiresOnceAfterAFullTimeoutOfSilence(t *testing.T) {
 		if got := tracker.Sweep(1, maps.All(open(0))); got != nil {
 			t.Fatalf("expired early: %v", got)
 		}
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		if got := tracker.Sweep(1, maps.All(open(0))); !slices.Equal(got, []state.Expire{{Session: 7, Term: 1}}) {
 			t.Fatalf("got %v", got)
 		}

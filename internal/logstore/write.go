@@ -43,7 +43,7 @@ func (s *Store) Save(updates ...Update) error {
 		}
 	}
 	if batch.Empty() && next.term == s.state.term && next.vote == s.state.vote {
-		batch.Close()
+		_ = batch.Close() // unused
 		s.updateWitness(&next)
 	} else if err := s.write(batch, &next); err != nil {
 		return err

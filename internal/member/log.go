@@ -48,7 +48,10 @@ func (l log) Reconfigure(ctx context.Context, apply func(state.Health) error) er
 	}
 	ctx, cancel := context.WithTimeout(ctx, settleWait)
 	defer cancel()
-	for !l.Replica.Status().Settled && pause(ctx, pollInterval) == nil {
+	for !l.Replica.Status().Settled {
+		if pause(ctx, pollInterval) != nil {
+			break // the change stands, and Raft follows later
+		}
 	}
 	return nil
 }

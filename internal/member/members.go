@@ -3,6 +3,7 @@ package member
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/netip"
 	"os"
 	"slices"
@@ -74,7 +75,7 @@ func (m *Member) followMembers(ctx context.Context) {
 			continue
 		}
 		lines := memberLines(agreed)
-		m.log.Info("members", "version", agreed.Version, "members", lines)
+		m.log.Info("members", "version", fmt.Sprintf("%x", agreed.Version), "members", lines)
 		sameSeat := func(a, b membership.Member) bool { return a.ID == b.ID && a.Observer == b.Observer }
 		if last == nil && !m.reconfigurable() && !slices.EqualFunc(agreed.Members, m.cfg.Members.Members, sameSeat) {
 			m.log.Warn("the server lines in the settings are not the ensemble's members, which change only by reconfig",

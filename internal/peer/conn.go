@@ -141,7 +141,7 @@ func (t *Transport) dialAt(ctx context.Context, addr string, server uint64, why 
 	}
 	hello, err := t.introduce(c, server, why)
 	if err != nil {
-		c.Close()
+		_ = c.Close() // it has failed already
 		return nil, Hello{}, fmt.Errorf("%w: %w", errGreeting, err)
 	}
 	return c, hello, nil
@@ -183,7 +183,7 @@ func (t *Transport) Probe(ctx context.Context, server uint64) (Hello, error) {
 		}
 		return Hello{}, err
 	}
-	c.Close()
+	_ = c.Close() // the answer is in
 	return hello, nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"maps"
 	"math"
+	"slices"
 
 	pb "go.etcd.io/raft/v3/raftpb"
 
@@ -152,9 +153,8 @@ func (a *applier) restore(snapshot *logstore.SnapshotReader) error {
 // log reaches back to every one that is kept.
 func (a *applier) restoreNewest() error {
 	var first error
-	kept := a.store.Snapshots()
-	for i := len(kept) - 1; i >= 0; i-- {
-		snapshot, err := a.store.OpenSnapshot(kept[i])
+	for _, index := range slices.Backward(a.store.Snapshots()) {
+		snapshot, err := a.store.OpenSnapshot(index)
 		if err == nil {
 			err = a.restore(snapshot)
 		}

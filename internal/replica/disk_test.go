@@ -10,7 +10,7 @@ import (
 
 // Its heartbeats go on, so nobody would stand against it.
 func TestLeaderWithAStalledDiskHandsOver(t *testing.T) {
-	inGroup(t, nil, func(t *testing.T, g *group, leader uint64) {
+	inGroup(t, nil, func(_ *testing.T, g *group, leader uint64) {
 		g.disks[leader].SlowSyncs(70 * time.Second)
 		defer g.disks[leader].SlowSyncs(0)
 		n := g.nodes[g.other(leader)]

@@ -86,7 +86,7 @@ func TestRemovalWaitsForALiveQuorum(t *testing.T) {
 // that the last one was applied.
 func TestChangesFollowEachOtherOnASlowMachine(t *testing.T) {
 	slow := func(_ *Config, m *toy) { m.applyTime = 100 * time.Millisecond }
-	inGroup(t, slow, func(t *testing.T, g *group, leader uint64) {
+	inGroup(t, slow, func(_ *testing.T, g *group, leader uint64) {
 		wiped := g.other(leader)
 		g.kill(wiped, 0)
 		delete(g.disks, wiped)
@@ -115,7 +115,7 @@ func TestAskOutlastsTheLastFollower(t *testing.T) {
 
 // The member that was away has only the old addresses in its log.
 func TestMemberFindsALeaderThatMovedWhileItWasAway(t *testing.T) {
-	inGroup(t, nil, func(t *testing.T, g *group, _ uint64) {
+	inGroup(t, nil, func(_ *testing.T, g *group, _ uint64) {
 		g.nodes[1].Propose(encode(command{Members: g.members}))
 		g.write(1, 1)
 		g.settle(1, 2, 3)

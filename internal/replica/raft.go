@@ -102,7 +102,9 @@ func (r *Replica) follow(view leadership) {
 	case known:
 		r.electedIn = view.term
 		r.counters.Elections++
-		r.log.Info("leader elected", "leader", server, "term", view.term)
+		if !r.cfg.standalone() {
+			r.log.Info("leader elected", "leader", server, "term", view.term)
+		}
 	}
 	r.outbox.rewind()
 	signal(r.writes.ready)

@@ -11,9 +11,9 @@ import (
 	"go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
-	"github.com/paddock-zk/paddock/server"
 	"github.com/paddock-zk/paddock/zk"
 	"github.com/paddock-zk/paddock/zk/zkotel"
+	"github.com/paddock-zk/paddock/zktest"
 )
 
 func must[T any](v T, err error) T {
@@ -24,14 +24,12 @@ func must[T any](v T, err error) T {
 }
 
 func TestSpansAndMetrics(t *testing.T) {
-	s := must(server.Start(t.Context(), server.Config{InMemory: true}))
-	defer s.Close()
 	spans, reader := tracetest.NewSpanRecorder(), metric.NewManualReader()
 	traces := trace.NewTracerProvider(trace.WithSpanProcessor(spans))
 	hook := must(zkotel.New(traces, metric.NewMeterProvider(metric.WithReader(reader))))
 
 	ctx, parent := traces.Tracer("test").Start(t.Context(), "parent")
-	c := must(zk.Connect(ctx, s.Addr(), zk.WithHook(hook)))
+	c := zktest.StartServers(t).Connect(zk.WithHook(hook))
 	must(c.Watch(ctx, "/"))
 	must(c.Set(ctx, "/", nil, 0))
 	if _, err := c.GetAsync(ctx, "/missing", nil).Wait(); err == nil || c.Close() != nil {

@@ -7,9 +7,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/paddock-zk/paddock/server"
 	"github.com/paddock-zk/paddock/zk"
 	"github.com/paddock-zk/paddock/zk/zkprom"
+	"github.com/paddock-zk/paddock/zktest"
 )
 
 func must[T any](v T, err error) T {
@@ -21,12 +21,10 @@ func must[T any](v T, err error) T {
 
 func TestMetrics(t *testing.T) {
 	ctx := t.Context()
-	s := must(server.Start(ctx, server.Config{InMemory: true}))
-	defer s.Close()
 	metrics, registry := zkprom.New(), prometheus.NewPedanticRegistry()
 	registry.MustRegister(metrics)
 
-	c := must(zk.Connect(ctx, s.Addr(), zk.WithHook(metrics)))
+	c := zktest.StartServers(t).Connect(zk.WithHook(metrics))
 	must(c.Watch(ctx, "/"))
 	must(c.Set(ctx, "/", nil, 0))
 	if _, err := c.Set(ctx, "/", nil, 0); err == nil || c.Close() != nil {

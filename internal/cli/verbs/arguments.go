@@ -27,7 +27,7 @@ func arguments(least, most int) cobra.PositionalArgs {
 func Offline(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) (err error) {
 		cmd.InheritedFlags().VisitAll(func(f *pflag.Flag) {
-			if f.Changed {
+			if f.Changed && f.Name != "json" {
 				err = usagef("%s does not take --%s", cmd.Name(), f.Name)
 			}
 		})

@@ -26,6 +26,12 @@ func (a *App) emit(value any, lines ...string) {
 	}
 }
 
+// Print is emit for a command that opens no session, and has one result.
+func (a *App) Print(value any, lines ...string) error {
+	a.emit(value, lines...)
+	return a.out.Flush()
+}
+
 // note tells the user something that is no part of the output.
 func (a *App) note(format string, args ...any) {
 	_ = a.out.Flush() // keeps the order on a terminal; the error stays for the last flush
