@@ -161,12 +161,12 @@ func do[T any](ctx context.Context, c *Client, r request, decode decoder[T]) (T,
 	if len(e.opts.hooks) > 0 {
 		began = time.Now()
 	}
-	w := e.calls.Get().(*waiter)
+	w := e.waiters.Get().(*waiter)
 	reusable := e.roundTrip(ctx, c.pin, w, &r)
 	value, err := result(&w.call, decode)
 	if reusable {
 		w.call = call{}
-		e.calls.Put(w)
+		e.waiters.Put(w)
 	}
 	e.observe(ctx, &r.about, began, err)
 	return value, err

@@ -20,10 +20,35 @@ type dispatcher struct {
 	spares places
 
 	mu      sync.Mutex
-	queue   []func()
+	queue   []task
 	running bool
-	events  int  // in the queue
+	events  int  // not yet run
 	gap     bool // the last event queued was a Gap
+
+	// The goroutine takes the whole queue at once.
+	taken []task
+	begun int
+}
+
+type job interface{ run() }
+
+// A task is a job in the queue, and for a callback the place that it holds.
+type task struct {
+	job
+	place places
+}
+
+// A notice is an event for the default watcher.
+type notice struct {
+	d  *dispatcher
+	ev Event
+}
+
+func (n *notice) run() {
+	n.d.mu.Lock()
+	n.d.events--
+	n.d.mu.Unlock()
+	n.d.watcher(n.ev)
 }
 
 // places is a semaphore.
@@ -63,13 +88,10 @@ func (d *dispatcher) reserve(ctx context.Context, p places, limit time.Duration)
 }
 
 // complete queues a callback that holds one of p.
-func (d *dispatcher) complete(p places, callback func()) {
+func (d *dispatcher) complete(p places, callback job) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.push(func() {
-		<-p
-		callback()
-	})
+	d.push(task{callback, p})
 }
 
 // notify queues ev for the default watcher, or a Gap if there is no room.
@@ -90,16 +112,11 @@ func (d *dispatcher) notify(ev Event) {
 		ev = Event{Type: Gap}
 	}
 	d.events, d.gap = d.events+1, ev.Type == Gap
-	d.push(func() {
-		d.mu.Lock()
-		d.events--
-		d.mu.Unlock()
-		d.watcher(ev)
-	})
+	d.push(task{job: &notice{d, ev}})
 }
 
-func (d *dispatcher) push(f func()) {
-	d.queue = append(d.queue, f)
+func (d *dispatcher) push(t task) {
+	d.queue = append(d.queue, t)
 	if !d.running {
 		d.running = true
 		go d.run()
@@ -117,19 +134,22 @@ func (d *dispatcher) run() {
 			go d.run()
 		}
 	}()
-	for f := d.next(); f != nil; f = d.next() {
-		f()
+	for d.begun < len(d.taken) || d.take() {
+		t := d.taken[d.begun]
+		d.taken[d.begun] = task{}
+		if d.begun++; t.place != nil {
+			<-t.place
+		}
+		t.run()
 	}
 	drained = true
 }
 
-func (d *dispatcher) next() (f func()) {
+// take reports false if the queue is empty, and the goroutine must then end.
+func (d *dispatcher) take() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if len(d.queue) == 0 {
-		d.queue, d.running = nil, false
-		return nil
-	}
-	f, d.queue[0], d.queue = d.queue[0], nil, d.queue[1:]
-	return f
+	d.taken, d.queue, d.begun = d.queue, d.taken[:0], 0
+	d.running = len(d.taken) > 0
+	return d.running
 }

@@ -19,11 +19,11 @@ const maxCloseWait = 2 * time.Second
 //
 // Nothing blocks, and none of the user's code runs, while mu is held.
 type engine struct {
-	opts      *options
-	client    *Client // the view that New returned
-	dialer    dialer
-	callbacks dispatcher
-	calls     sync.Pool // of *waiter
+	opts             *options
+	client           *Client // the view that New returned
+	dialer           dialer
+	callbacks        dispatcher
+	waiters, errands sync.Pool
 
 	ctx     context.Context // ends the goroutines
 	stop    context.CancelFunc
@@ -51,7 +51,8 @@ func newEngine(o *options, root string) *engine {
 	e.ctx, e.stop = context.WithCancel(context.Background())
 	e.dialer.opts = o
 	e.callbacks.init(o.core.MaxCalls, o.watcher, o.log)
-	e.calls.New = func() any { return &waiter{done: make(chan struct{}, 1)} }
+	e.waiters.New = func() any { return &waiter{done: make(chan struct{}, 1)} }
+	e.errands.New = func() any { return new(errand) }
 	if o.watcher != nil || len(o.hooks) > 0 {
 		o.core.OnEvent = e.onEvent
 	}

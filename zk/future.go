@@ -2,6 +2,8 @@ package zk
 
 import (
 	"context"
+	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -9,61 +11,102 @@ import (
 // reply, or when the call's context, the connection or the session ends.
 // Asynchronous calls are never retried, as that would reorder them.
 type Future[T any] struct {
-	done  chan struct{}
 	value T
 	err   error
+	ready atomic.Bool
+
+	mu   sync.Mutex
+	done chan struct{} // made for the first who waits
 }
 
 // Done returns a channel that is closed when the result is ready.
-func (f *Future[T]) Done() <-chan struct{} { return f.done }
+func (f *Future[T]) Done() <-chan struct{} {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.done == nil {
+		if f.done = make(chan struct{}); f.ready.Load() {
+			close(f.done)
+		}
+	}
+	return f.done
+}
 
 // Wait returns the result once it is ready. The call's own context bounds the wait.
 func (f *Future[T]) Wait() (T, error) {
-	<-f.done
+	if !f.ready.Load() {
+		<-f.Done()
+	}
 	return f.value, f.err
 }
 
-// A promise is an asynchronous call.
+// A promise is the side of a Future that fills it.
 type promise[T any] struct {
 	Future[T]
-	call
-	e        *engine
-	ctx      context.Context
-	began    time.Time
 	decode   decoder[T]
 	callback func(T, error)
-	place    places      // where the callback has room, if it has
-	unwatch  func() bool // stops watching ctx
+}
+
+// A settler is a promise of any type.
+type settler interface {
+	job
+	settle(*call) error
+}
+
+func (p *promise[T]) settle(k *call) error {
+	p.value, p.err = result(k, p.decode)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.ready.Store(true); p.done != nil {
+		close(p.done)
+	}
+	return p.err
+}
+
+func (p *promise[T]) run() { p.callback(p.value, p.err) }
+
+// An errand is an asynchronous call. Errands are pooled, so a Future that is
+// kept holds only its result.
+type errand struct {
+	call
+	e       *engine
+	ctx     context.Context
+	began   time.Time
+	promise settler
+	place   places      // where the callback has room, if it has
+	unwatch func() bool // stops watching ctx
 }
 
 // start makes an asynchronous call.
 func start[T any](ctx context.Context, c *Client, r request, decode decoder[T], callback func(T, error)) *Future[T] {
-	e := c.e
-	p := &promise[T]{e: e, ctx: ctx, decode: decode, callback: callback}
-	p.done = make(chan struct{})
-	p.begin(&r, p)
-	if len(e.opts.hooks) > 0 {
-		p.began = time.Now()
+	p := &promise[T]{decode: decode, callback: callback}
+	c.e.launch(ctx, c.pin, &r, p, callback != nil)
+	return &p.Future
+}
+
+func (e *engine) launch(ctx context.Context, ep *epoch, r *request, p settler, hasCallback bool) {
+	k := e.errands.Get().(*errand)
+	k.begin(r, k)
+	if k.e, k.ctx, k.promise = e, ctx, p; len(e.opts.hooks) > 0 {
+		k.began = time.Now()
 	}
-	ep := c.pin
-	if callback != nil {
-		if p.place = e.callbacks.places; !p.place.try() {
-			ep, p.place = e.awaitCallbacks(ctx, ep, &r)
+	if hasCallback {
+		if k.place = e.callbacks.places; !k.place.try() {
+			ep, k.place = e.awaitCallbacks(ctx, ep, r)
 		}
 	}
+	stuck := hasCallback && k.place == nil
 
 	e.mu.Lock()
-	if _, p.Err = e.submit(ctx, ep, &p.call, &r); p.Err != nil {
-		p.Complete()
+	if _, k.Err = e.submit(ctx, ep, &k.call, r); k.Err != nil {
+		k.Complete()
 	} else if ctx.Done() != nil {
-		p.unwatch = context.AfterFunc(ctx, func() { e.cancel(ctx, &p.call) })
+		k.unwatch = context.AfterFunc(ctx, func() { e.cancel(ctx, &k.call) })
 	}
 	e.unlock()
 
-	if callback != nil && p.place == nil {
-		callback(p.value, p.err) // the others are stuck, and there is no room to queue it
+	if stuck {
+		p.run() // there is no room to queue it behind the others
 	}
-	return &p.Future
 }
 
 // awaitCallbacks waits for room among the callbacks, and returns where it is and
@@ -93,16 +136,18 @@ func (e *engine) awaitCallbacks(ctx context.Context, ep *epoch, r *request) (*ep
 }
 
 // Complete runs under the engine's lock, which is what orders the callbacks.
-func (p *promise[T]) Complete() {
-	if p.unwatch != nil {
-		p.unwatch()
+func (k *errand) Complete() {
+	e, err := k.e, k.promise.settle(&k.call)
+	if k.place != nil {
+		e.callbacks.complete(k.place, k.promise)
 	}
-	p.value, p.err = result(&p.call, p.decode)
-	close(p.done)
-	if p.place != nil {
-		p.e.callbacks.complete(p.place, func() { p.callback(p.value, p.err) })
+	if len(e.opts.hooks) > 0 {
+		ctx, about, began := k.ctx, k.about, k.began
+		e.later = append(e.later, func() { e.observe(ctx, &about, began, err) })
 	}
-	if len(p.e.opts.hooks) > 0 {
-		p.e.later = append(p.e.later, func() { p.e.observe(p.ctx, &p.about, p.began, p.err) })
+	// Once ctx has ended, its function or the Core may still refer to k.
+	if k.unwatch == nil || k.unwatch() {
+		*k = errand{}
+		e.errands.Put(k)
 	}
 }

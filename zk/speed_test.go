@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/paddock-zk/paddock/internal/wire"
@@ -48,7 +49,7 @@ func get(ctx context.Context, t testing.TB, c *zk.Client) {
 	}
 }
 
-func TestAllocationsOfABlockingGet(t *testing.T) {
+func TestAllocationsOfAGet(t *testing.T) {
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		t.Skip("the race detector empties pools at random")
 	}
@@ -57,6 +58,16 @@ func TestAllocationsOfABlockingGet(t *testing.T) {
 		c := responder(t, chroot)
 		if got := testing.AllocsPerRun(1000, func() { get(t.Context(), t, c) }); got > want {
 			t.Errorf("chroot %q: %v allocations, want %v", chroot, got, want)
+		}
+		// A callback adds the Future, and perhaps the start of the dispatcher's goroutine.
+		done := make(chan error)
+		callback := func(_ zk.GetResult, err error) { done <- err }
+		if got := testing.AllocsPerRun(1000, func() {
+			if c.GetAsync(context.Background(), "/config/service", callback); <-done != nil {
+				t.Error("the get failed")
+			}
+		}); got > want+2 {
+			t.Errorf("chroot %q: %v allocations with a callback, want %v", chroot, got, want+2)
 		}
 	}
 }
@@ -90,4 +101,24 @@ func BenchmarkGetAsyncWith256InFlight(b *testing.B) {
 		}
 		window[i] = c.GetAsync(b.Context(), "/config/service", nil)
 	}
+}
+
+func BenchmarkGetWithCallbacks(b *testing.B) {
+	c := responder(b, "")
+	b.ReportAllocs()
+	var running sync.WaitGroup
+	left := b.N // only callbacks touch it, one at a time
+	var next func(zk.GetResult, error)
+	next = func(_ zk.GetResult, err error) {
+		if left--; left > 0 && err == nil {
+			c.GetAsync(context.Background(), "/config/service", next)
+		} else {
+			running.Done()
+		}
+	}
+	for range 256 {
+		running.Add(1)
+		c.GetAsync(context.Background(), "/config/service", next)
+	}
+	running.Wait()
 }

@@ -72,7 +72,7 @@ type visit struct {
 
 func (w *walker) run(top *visit, yield func(Node, error) bool) {
 	for v, n := top, 0; v != nil; v, n = w.next(), n+1 {
-		if n%(pipelineDepth/4) == 0 || !isDone(v.children) {
+		if n%(pipelineDepth/4) == 0 || !v.children.ready.Load() {
 			w.readAhead(v)
 		}
 		node, err := w.finish(v)
@@ -132,7 +132,7 @@ func (w *walker) readAhead(v *visit) {
 }
 
 func (w *walker) expand(v *visit, room int) int {
-	if !v.listed && isDone(v.children) {
+	if !v.listed && v.children.ready.Load() {
 		if r, err := v.children.Wait(); err == nil {
 			v.list(r.Names)
 		}
@@ -181,13 +181,4 @@ func (w *walker) finish(v *visit) (Node, error) {
 		}
 	}
 	return node, nil
-}
-
-func isDone[T any](f *Future[T]) bool {
-	select {
-	case <-f.done:
-		return true
-	default:
-		return false
-	}
 }
