@@ -18,6 +18,7 @@ type volume struct {
 	vfs.FS
 	memTableSize uint64
 	syncDelay    func() time.Duration
+	shrink       func(path string) // prepares a large file for its removal
 }
 
 // OSDisk returns the operating system's file system. What a store creates
@@ -31,6 +32,7 @@ func (osDisk) mount() volume {
 		FS:           privateFS{vfs.Default},
 		memTableSize: 8 << 20,
 		syncDelay:    func() time.Duration { return 0 },
+		shrink:       shrink,
 	}
 }
 

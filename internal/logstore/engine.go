@@ -82,6 +82,9 @@ const (
 	keyEntry    = "e"
 )
 
+// maxTable is more than a flush comes to.
+const maxTable = 64 << 20
+
 // openEngine turns a panic over damaged files into an error.
 func (s *Store) openEngine(mustExist bool) (db *pebble.DB, err error) {
 	defer func() {
@@ -99,13 +102,11 @@ func (s *Store) openEngine(mustExist bool) (db *pebble.DB, err error) {
 		MaxOpenFiles:                64,
 		MemTableSize:                s.fs.memTableSize,
 		MemTableStopWritesThreshold: 4,
-		// The records are rewritten in every table, which looks like a deep
-		// pile to Pebble but costs a reader of entries nothing.
-		L0CompactionThreshold: 8,
-		L0StopWritesThreshold: 1000,
-		// Deleted entries free their space only once their tables have left
-		// level 0, where by default 500 may gather.
-		L0CompactionFileThreshold: 16,
+		// A flush makes one table of entries. Alone in level 0, it moves down
+		// without being written again, and only there can it be dropped whole.
+		FlushSplitBytes:           maxTable,
+		L0CompactionFileThreshold: 1,
+		L0StopWritesThreshold:     1000,
 		EventListener: &pebble.EventListener{
 			DataCorruption: func(info pebble.DataCorruptionInfo) {
 				s.fence.raise(fmt.Errorf("%s is %w: %w", info.Path, ErrDamaged, info.Details))
@@ -113,15 +114,22 @@ func (s *Store) openEngine(mustExist bool) (db *pebble.DB, err error) {
 		},
 	}
 	opts.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
-	// With the records in tables of their own, tables of entries never
-	// overlap: they are written once and dropped whole.
-	opts.Experimental.SpanPolicyFunc = func(start []byte) (pebble.SpanPolicy, []byte, error) {
-		if bytes.Compare(start, []byte(keyEntry)) < 0 {
-			return pebble.SpanPolicy{}, []byte(keyEntry), nil
-		}
-		return pebble.SpanPolicy{}, nil, nil
+	for level := range opts.TargetFileSizes {
+		opts.TargetFileSizes[level] = maxTable
 	}
+	opts.Experimental.SpanPolicyFunc = s.endOfSpan
 	return pebble.Open(s.enginePath(), opts)
+}
+
+// endOfSpan keeps the records, the deletions and the live entries in tables of
+// their own. Tables of entries then never overlap, and need no merging.
+func (s *Store) endOfSpan(start []byte) (pebble.SpanPolicy, []byte, error) {
+	for _, end := range [][]byte{[]byte(keyEntry), entryKey(s.trimmed.Load() + 1)} {
+		if bytes.Compare(start, end) < 0 {
+			return pebble.SpanPolicy{}, end, nil
+		}
+	}
+	return pebble.SpanPolicy{}, nil, nil
 }
 
 // get returns nil for a key that is absent.

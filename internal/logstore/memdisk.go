@@ -80,6 +80,7 @@ func (d *MemDisk) mount() volume {
 		FS: hookFS{fs, func(kind change, run func() error) error { return d.change(fs, kind, run) }},
 		// Each sync of a memory file copies all of it, so keep the files small.
 		memTableSize: 512 << 10,
+		shrink:       func(string) {},
 		syncDelay: func() time.Duration {
 			d.mu.Lock()
 			defer d.mu.Unlock()

@@ -46,11 +46,13 @@ func (s *Store) OpenSnapshot(index uint64) (*SnapshotReader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &SnapshotReader{path: path, file: f, blocks: newBlockReader(f, index)}, nil
+	s.readers.Add(1)
+	return &SnapshotReader{store: s, path: path, file: f, blocks: newBlockReader(f, index)}, nil
 }
 
 // A SnapshotReader reads one snapshot's file.
 type SnapshotReader struct {
+	store  *Store
 	path   string
 	file   io.Closer
 	blocks *blockReader
@@ -73,7 +75,10 @@ func (r *SnapshotReader) Damage() error {
 }
 
 // Close closes the file.
-func (r *SnapshotReader) Close() error { return r.file.Close() }
+func (r *SnapshotReader) Close() error {
+	r.store.readers.Add(-1)
+	return r.file.Close()
+}
 
 // SendSnapshot writes the snapshot at index to w, for ReceiveSnapshot.
 func (s *Store) SendSnapshot(index uint64, w io.Writer) error {
@@ -115,6 +120,9 @@ func (s *Store) PurgeSnapshots() {
 	kept := s.Snapshots()
 	for _, index := range s.snapshotFiles() {
 		if len(kept) > 0 && index < kept[len(kept)-1] && !slices.Contains(kept, index) {
+			if s.readers.Load() == 0 { // one may be sending this very file
+				s.fs.shrink(s.snapshotPath(index))
+			}
 			s.discard(s.snapshotPath(index))
 		}
 	}

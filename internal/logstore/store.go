@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -52,6 +53,8 @@ type Store struct {
 	witness     vfs.File
 
 	writing chan struct{} // held across a write and its sync
+	trimmed atomic.Uint64 // state.base.Index, for the engine's goroutines
+	readers atomic.Int32  // open SnapshotReaders
 
 	mu       sync.Mutex
 	state    state

@@ -104,6 +104,7 @@ func (s *Store) write(batch *pebble.Batch, next *state) error {
 		return s.failure()
 	}
 	next.writes++
+	s.trimmed.Store(next.base.Index)
 	start := time.Now()
 	time.Sleep(s.fs.syncDelay())
 	err := batch.Set([]byte(keyState), next.encode(), nil)
