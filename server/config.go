@@ -130,7 +130,7 @@ type Limits struct {
 	RequestBytes int
 	// Outstanding and OutstandingBytes bound the writes under way, which busy
 	// connections share evenly; each may always have one. The defaults are
-	// 1,000 and 100 MiB.
+	// 4,000 and 100 MiB.
 	Outstanding, OutstandingBytes int
 	// ThrottleWait refuses a write, as throttled, that has waited this long
 	// for room. The default is to wait on.
@@ -152,7 +152,7 @@ type Limits struct {
 type Snapshots struct {
 	// Writes and Bytes are how much log calls for a snapshot, whichever comes
 	// first. The defaults are 100,000 and 64 MiB. A large state waits longer:
-	// until the log has grown by about its own size.
+	// until the log has grown by about half its size.
 	Writes int
 	Bytes  int64
 	// Retain is how many snapshots stay on disk. The default is 3.

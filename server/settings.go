@@ -39,7 +39,7 @@ func (c *Config) setDefaults() {
 	orDefault(&c.Limits.Connections, Unlimited)
 	orDefault(&c.Limits.HandshakeTimeout, 10*time.Second)
 	orDefault(&c.Limits.RequestBytes, wire.DefaultMaxFrame)
-	orDefault(&c.Limits.Outstanding, 1000)
+	orDefault(&c.Limits.Outstanding, 4000)
 	orDefault(&c.Limits.OutstandingBytes, 100<<20)
 	orDefault(&c.Limits.EventBacklogBytes, 16<<20)
 	orDefault(&c.Limits.ReplyBacklogBytes, 256<<20)

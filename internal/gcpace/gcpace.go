@@ -16,8 +16,8 @@ import (
 
 const (
 	// Garbage may come to leastRoom bytes, or to leastPercent of what is live.
-	leastRoom    = 40 << 20
-	leastPercent = 15
+	leastRoom    = 32 << 20
+	leastPercent = 10
 	// The runtime scales a heap of at least this size.
 	smallestHeap = 4 << 20
 )

@@ -26,11 +26,11 @@ func TestPaceFollowsTheLiveHeap(t *testing.T) {
 		}
 	}
 
-	collectUntil(1000)
-	tree := make([]byte, 300<<20)
+	collectUntil(800)
+	tree := make([]byte, 400<<20)
 	collectUntil(leastPercent)
 	runtime.KeepAlive(tree)
-	collectUntil(1000)
+	collectUntil(800)
 
 	stop()
 	if running.Wait(); pace() != before {

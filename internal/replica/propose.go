@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"iter"
@@ -59,34 +60,42 @@ func commands(batch []byte) iter.Seq[[]byte] {
 // A gatherer collects commands. It has a lock of its own so that Propose never
 // waits for Raft.
 type gatherer struct {
-	mu       sync.Mutex
-	batches  [][]byte // the last is still open
-	lastSize int      // a guess at the next batch's
-	count    uint64
+	mu     sync.Mutex
+	open   []byte // reused, so that a batch is allocated once and at its size
+	closed [][]byte
+	count  uint64
 }
 
 // add reports whether the gatherer was empty.
 func (g *gatherer) add(command []byte) (first bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	n := len(g.batches)
-	if n == 0 || len(g.batches[n-1])+len(command) > maxBatch {
-		size := max(g.lastSize, batchHeader+binary.MaxVarintLen32+len(command))
-		g.batches = append(g.batches, make([]byte, batchHeader, size))
+	first = len(g.open) == 0
+	if len(g.open)+len(command) > maxBatch {
+		g.close()
 	}
-	open := &g.batches[len(g.batches)-1]
-	*open = append(binary.AppendUvarint(*open, uint64(len(command))), command...)
+	if len(g.open) == 0 {
+		g.open = append(g.open, make([]byte, batchHeader)...)
+	}
+	g.open = append(binary.AppendUvarint(g.open, uint64(len(command))), command...)
 	g.count++
-	return n == 0
+	return first
 }
 
-func (g *gatherer) take() [][]byte {
+func (g *gatherer) close() {
+	switch {
+	case len(g.open) > maxBatch:
+		g.closed, g.open = append(g.closed, g.open), nil
+	case len(g.open) > 0:
+		g.closed, g.open = append(g.closed, bytes.Clone(g.open)), g.open[:0]
+	}
+}
+
+func (g *gatherer) take() (batches [][]byte) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	batches := g.batches
-	if n := len(batches); n > 0 {
-		g.batches, g.lastSize = nil, min(len(batches[n-1]), maxBatch)
-	}
+	g.close()
+	batches, g.closed = g.closed, nil
 	return batches
 }
 

@@ -76,8 +76,9 @@ func (r *Replica) wantSnapshot() {
 func (r *Replica) considerSnapshot() {
 	a, s := &r.applier, &r.snaps
 	r.mu.Lock()
-	// Waiting for the log to outgrow the state bounds the writing per command.
-	due := (a.newCommands >= r.cfg.SnapshotEntries || a.newBytes >= r.cfg.SnapshotBytes) && int64(a.newBytes)+smallSnapshot >= s.size
+	// Waiting for a log of half the state's size bounds the writing per command,
+	// and keeps a restart's replay about as long as its loading.
+	due := (a.newCommands >= r.cfg.SnapshotEntries || a.newBytes >= r.cfg.SnapshotBytes) && 2*int64(a.newBytes)+smallSnapshot >= s.size
 	start := (due || s.wanted) && !s.writing && r.ctx.Err() == nil
 	waiters := s.waiters
 	if start {
