@@ -1,6 +1,7 @@
 package discovery_test
 
 import (
+	"context"
 	"maps"
 	"testing"
 	"time"
@@ -68,5 +69,36 @@ func TestInstanceNeedsAnAddress(t *testing.T) {
 	trial.Run(t, func(w *trial.World) {
 		_, err := discovery.Register(w.Ctx, w.C, "/api", discovery.Instance{ID: "a"})
 		w.Is(err, zk.ErrBadArguments)
+	})
+}
+
+func TestChangedWakesASelect(t *testing.T) {
+	trial.Run(t, func(w *trial.World) {
+		service, err := discovery.Watch(w.Ctx, w.Client().Client, "/api")
+		w.Check(err)
+		// after checks that the channel stays open until step, and no longer.
+		after := func(step func(), want int) {
+			w.Helper()
+			changed := service.Changed()
+			woken := w.Do(w.Ctx, func(ctx context.Context) error {
+				select {
+				case <-changed:
+					return nil
+				case <-ctx.Done():
+					return ctx.Err()
+				}
+			})
+			w.Pass(trial.Timeout)
+			woken.Blocked()
+			step()
+			w.Settle()
+			if !woken.Done() || len(service.Instances()) != want {
+				w.Fatalf("woken is %v with %v, want %d of them", woken.Done(), service.Instances(), want)
+			}
+		}
+		after(func() { w.Create("/api/a", `{"addr":"a:1"}`) }, 1)
+		after(func() { w.Set("/api/a", `{"addr":"a:2"}`) }, 1)
+		after(func() { w.Delete("/api/a") }, 0)
+		after(service.Close, 0)
 	})
 }

@@ -66,3 +66,34 @@ func TestBadIDs(t *testing.T) {
 		}
 	})
 }
+
+func TestChangedWakesASelect(t *testing.T) {
+	trial.Run(t, func(w *trial.World) {
+		view, err := group.Watch(w.Ctx, w.Client().Client, "/g")
+		w.Check(err)
+		// after checks that the channel stays open until step, and no longer.
+		after := func(step func(), want int) {
+			w.Helper()
+			changed := view.Changed()
+			woken := w.Do(w.Ctx, func(ctx context.Context) error {
+				select {
+				case <-changed:
+					return nil
+				case <-ctx.Done():
+					return ctx.Err()
+				}
+			})
+			w.Pass(trial.Timeout)
+			woken.Blocked()
+			step()
+			w.Settle()
+			if !woken.Done() || len(view.Members()) != want {
+				w.Fatalf("woken is %v with %v, want %d of them", woken.Done(), view.Members(), want)
+			}
+		}
+		after(func() { w.Create("/g/a", "1") }, 1)
+		after(func() { w.Set("/g/a", "2") }, 1)
+		after(func() { w.Delete("/g/a") }, 0)
+		after(view.Close, 0)
+	})
+}
