@@ -17,15 +17,23 @@ const (
 
 // Ensure creates an empty node at path and any missing ancestors, unless the
 // node exists. The options, [Container] or [WithACL] for instance, apply to all
-// that it creates. That is safe to repeat, so it carries on after a lost connection.
+// that it creates, unless [WithParents] gives the ancestors their own. No node can
+// be [Ephemeral], [Sequential] or [Protected]. Ensure is safe to repeat, so it
+// carries on after a lost connection.
 func (c *Client) Ensure(ctx context.Context, path string, opts ...CreateOption) error {
 	c = c.pinned()
 	o := newCreation(opts)
-	o.parents = newCreation(opts)
-	if r := c.create(path, nil, o); r.err != nil {
+	if o.parents == nil {
+		o.parents = newCreation(opts)
+	}
+	r := c.create(path, nil, o)
+	if o.ephemeral || o.sequential || o.guard != "" {
+		r.err = badArguments("a node to ensure cannot be ephemeral, sequential or protected")
+	}
+	if r.err != nil {
 		return &Error{Op: r.name, Path: path, Outcome: NotSent, Err: r.err}
 	}
-	for try := 1; ; try++ {
+	for try, doubt := 1, false; ; try++ {
 		// A create would be refused under a parent that the caller may not change.
 		if exists, _, _ := c.Exists(ctx, path); exists {
 			return nil
@@ -33,6 +41,9 @@ func (c *Client) Ensure(ctx context.Context, path string, opts ...CreateOption) 
 		_, err := c.createWithParents(ctx, path, nil, o)
 		if errors.Is(err, ErrNodeExists) {
 			return nil
+		}
+		if e, ok := errors.AsType[*Error](err); ok && (doubt || e.Outcome == Unknown) {
+			e.Outcome, doubt = Unknown, true // whatever becomes of later tries
 		}
 		if try == maxEnsureTries || !errors.Is(err, ErrConnectionLost) {
 			return err
