@@ -42,6 +42,7 @@ const (
 	ErrThrottled               Code = -127
 )
 
+// Error says what the code means.
 func (c Code) Error() string { return wire.Code(c).String() }
 
 // Errors that arise in the client.
@@ -68,6 +69,7 @@ const (
 	Refused
 )
 
+// String returns the outcome in words.
 func (o Outcome) String() string {
 	switch o {
 	case NotSent:
@@ -95,6 +97,7 @@ type Error struct {
 	Err     error
 }
 
+// Error names the operation, its path and the cause.
 func (e *Error) Error() string {
 	text := "zk: " + e.Op
 	if e.Path != "" {
@@ -107,6 +110,7 @@ func (e *Error) Error() string {
 	return text
 }
 
+// Unwrap returns the cause.
 func (e *Error) Unwrap() error { return e.Err }
 
 // A StepError names the step that failed a multi. It is the Err of an [*Error].
@@ -116,14 +120,17 @@ type StepError struct {
 	Err   error
 }
 
+// Error names the step and the cause.
 func (e *StepError) Error() string { return fmt.Sprintf("step %d (%s): %v", e.Index, e.Op, e.Err) }
 
+// Unwrap returns the cause.
 func (e *StepError) Unwrap() error { return e.Err }
 
 // A NoServerError lists the addresses tried, with the latest failure of each.
 // It matches [ErrNoServer] and those failures.
 type NoServerError struct{ Attempts []Attempt }
 
+// Error lists the addresses and their failures.
 func (e *NoServerError) Error() string {
 	parts := []string{ErrNoServer.Error()}
 	for _, a := range e.Attempts {
@@ -133,6 +140,7 @@ func (e *NoServerError) Error() string {
 	return strings.Join(parts, "; ")
 }
 
+// Unwrap returns [ErrNoServer] and the failures.
 func (e *NoServerError) Unwrap() []error {
 	errs := []error{ErrNoServer}
 	for _, a := range e.Attempts {

@@ -29,6 +29,7 @@ const (
 	StateChanged
 )
 
+// String returns the type's name.
 func (t EventType) String() string {
 	switch t {
 	case NodeCreated:

@@ -10,6 +10,8 @@ import (
 // A Hook observes a client, for metrics or tracing; packages zk/zkprom and
 // zk/zkotel have one each. Its methods run on the client's goroutines and the
 // callers', perhaps at once. They must be quick, and must not call the client.
+//
+// Hook will gain no methods. Its arguments may gain fields, and CallInfo's Op values.
 type Hook interface {
 	// Call reports an operation that has ended, with the context it was given.
 	Call(ctx context.Context, call CallInfo)

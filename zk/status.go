@@ -29,6 +29,7 @@ const (
 	StateClosed
 )
 
+// String returns the state's name.
 func (s State) String() string {
 	names := [...]string{"connecting", "connected", "read-only", "disconnected", "expired", "auth-failed", "closed"}
 	if s < 0 || int(s) >= len(names) {
@@ -52,6 +53,7 @@ type Status struct {
 	final bool // the client can do no more
 }
 
+// String describes the status, for a log.
 func (s Status) String() string {
 	text := s.State.String()
 	if s.SessionID != 0 {

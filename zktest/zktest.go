@@ -10,7 +10,7 @@
 // ports on loopback, or with [InProcess] on no socket at all. Everything ends
 // with the test.
 //
-// An [Ensemble] and its [Server]s control what happens to servers. A [Link]
+// An [Ensemble] and each [Server] control what happens to servers. A [Link]
 // controls what happens to one client, which may be of any library.
 //
 // A method that cannot do its job fails the test with Fatalf. All are safe for

@@ -6,6 +6,9 @@
 // Each instance registers itself. One is elected, and deals the shards to those
 // that are alive. It deals again when they or the configuration change. Its
 // writes are fenced: once it has been replaced, they fail.
+//
+// An instance that is cut off keeps its last share while others are dealt it too.
+// Work that must have one owner needs a lock for each shard.
 package main
 
 import (
