@@ -60,6 +60,7 @@ func (r *run) largeTree(owner *scope) []trial {
 	warmed := shared(func(s setup) *testenv.Server {
 		server := revive(owner, tree(s).Server)
 		if s != paddock {
+			r.load(loadOf(loadgen.Set, 64, 32, r.warmUp/2), server)
 			r.readRandomly(server, r.warmUp/2)
 		}
 		return server
@@ -87,7 +88,7 @@ func (r *run) largeTree(owner *scope) []trial {
 		rows: []row{{size + ", worst set 16x16 during a snapshot", milliseconds, goal{atMost, 50}}},
 		entrants: among(func(s setup, _ time.Duration) []float64 {
 			return []float64{inMilliseconds(r.writeThroughSnapshot(revive(owner, warmed(s))).Max)}
-		}, paddock, nio),
+		}, paddock, nio, netty),
 	}}
 }
 

@@ -17,7 +17,7 @@ type setup string
 
 const (
 	paddock setup = "Paddock"
-	nio     setup = "Apache NIO"        // its defaults, with the G1 collector
+	nio     setup = "Apache NIO"        // its default transport and collector
 	netty   setup = "Apache Netty"      // with ParallelGC, which is often far faster
 	frugal  setup = "Apache small heap" // the least heap that holds the large tree with ease
 )
@@ -56,6 +56,8 @@ func (r *run) settings(s setup) []testenv.Option {
 	return []testenv.Option{
 		testenv.JVM(fullSpeed(flags[s]...)...),
 		testenv.Config("tickTime=2000", "initLimit=10", "syncLimit=5", "preAllocSize=65536"),
+		// The defaults differ, and Apache's would hold back half of a load of 64x32.
+		testenv.Config("globalOutstandingLimit=4000"),
 		// The default, unless the large tree is too small to wait for that.
 		testenv.Config(fmt.Sprint("snapCount=", min(100_000, max(r.nodes, 1000)))),
 	}
