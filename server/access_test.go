@@ -208,3 +208,24 @@ func TestSecretsDoNotPrint(t *testing.T) {
 		t.Error(out.String())
 	}
 }
+
+func TestPersistentWatchHearsOnlyOfWhatMayBeRead(t *testing.T) {
+	simulate(t, 1, superUser, func(t *testing.T, g group) {
+		super, node, subtree := g.connect().login("super:s"), g.connect(), g.connect()
+		node.do(wire.Request{Op: wire.OpAddWatch, Path: "/a"})
+		subtree.do(wire.Request{Op: wire.OpAddWatch, Path: "/", Recursive: true})
+		for _, round := range []struct {
+			perms  wire.Perm
+			events int
+		}{{wire.PermAll &^ wire.PermRead, 0}, {wire.PermRead, 3}} {
+			super.do(wire.Request{Op: wire.OpCreate, Path: "/a", ACL: anyone(round.perms)})
+			super.do(set("/a", nil))
+			super.do(remove("/a"))
+			for _, c := range []client{node, subtree} {
+				if got := c.events(); len(got) != round.events {
+					t.Errorf("with permissions %05b: events %v", round.perms, got)
+				}
+			}
+		}
+	})
+}

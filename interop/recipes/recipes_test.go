@@ -26,6 +26,8 @@ func TestRecipes(t *testing.T) {
 		t.Run("Cache", s.testCache)
 		t.Run("CacheBesideLock", s.testCacheBesideLock)
 		t.Run("Discovery", s.testDiscovery)
+		t.Run("Group", s.testGroup)
+		t.Run("Observer", s.testObserver)
 		t.Run("DoubleBarrier", s.testDoubleBarrier)
 		t.Run("Queue", s.testQueue)
 		t.Run("Curator", s.testCurator)
