@@ -17,8 +17,8 @@ type Server struct {
 	node *lab.Node
 }
 
-// ID returns the server's number, counting from 1.
-func (s *Server) ID() int { return int(s.node.ID) }
+// ID returns the server's number, counting from 1, as [zk.Member] and [zk.Reconfig] have it.
+func (s *Server) ID() int64 { return int64(s.node.ID) }
 
 // String returns a name such as "server 2".
 func (s *Server) String() string { return fmt.Sprintf("server %d", s.ID()) }
