@@ -173,7 +173,7 @@ type Reaper struct {
 // Ensemble makes the server one member of several. Without Members it stands alone.
 type Ensemble struct {
 	// ID is this member's number, which Apache keeps in the file myid.
-	ID uint64
+	ID int64
 	// Members are the ensemble's first members, or for one that joins later,
 	// the present ones and itself. Each is a line as in zoo.cfg:
 	//

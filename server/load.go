@@ -202,7 +202,7 @@ func loadEnsemble(s *zoocfg.Settings, dataDir string) (e Ensemble, self membersh
 	if role != "" && self.Observer != (role == "observer") {
 		s.Warn("peerType", "has no effect: this server's line says otherwise")
 	}
-	e.ID, e.MembersFile = self.ID, s.Text("dynamicConfigFile")
+	e.ID, e.MembersFile = int64(self.ID), s.Text("dynamicConfigFile")
 	for _, m := range members.Members {
 		e.Members = append(e.Members, m.String())
 	}

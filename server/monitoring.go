@@ -32,7 +32,7 @@ func (s *Server) monitorConfig(cfg *Config) admin.Config {
 		Words:       append(slices.Clone(cfg.Monitoring.Words), "srvr"),
 		CommandPath: strings.TrimSuffix(path.Join("/", cfg.Monitoring.AdminPath), "/"),
 
-		Ensemble: len(cfg.Ensemble.Members) > 0, ID: cfg.Ensemble.ID,
+		Ensemble: len(cfg.Ensemble.Members) > 0, ID: uint64(cfg.Ensemble.ID),
 		ClientPort: portNumber(s.ports.plain), SecurePort: portNumber(s.ports.secure),
 		DataDir: cfg.DataDir, LogDir: cfg.LogDir, ConnectionsPerAddress: max(cfg.Limits.ConnectionsPerAddress, 0),
 		TickTime: cfg.TickTime, ElectionTimeout: cfg.Ensemble.ElectionTimeout,

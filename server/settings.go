@@ -119,7 +119,7 @@ func (c *Config) core() (member.Config, error) {
 		Patience: max(c.MaxSessionTimeout, time.Minute),
 	}
 	if len(members.Members) > 0 {
-		if _, ok := members.Member(c.Ensemble.ID); !ok {
+		if _, ok := members.Member(uint64(c.Ensemble.ID)); !ok {
 			return member.Config{}, fmt.Errorf("this server's id is %d, and there is no line for server.%[1]d", c.Ensemble.ID)
 		}
 		// Long enough for an election to fail and the next to succeed.
@@ -146,7 +146,7 @@ func (c *Config) rules() (rules state.Rules) {
 
 func (c *Config) replica() replica.Config {
 	cfg := replica.Config{
-		ID: c.Ensemble.ID, Logger: c.Logger,
+		ID: uint64(c.Ensemble.ID), Logger: c.Logger,
 		Disk: logstore.OSDisk(), Dir: filepath.Join(c.DataDir, ownFolder), LogDir: filepath.Join(c.LogDir, ownFolder),
 		ElectionTimeout: c.Ensemble.ElectionTimeout,
 		ServerTLS:       c.Ensemble.ServerTLS, ClientTLS: c.Ensemble.ClientTLS, SkipHostCheck: c.Ensemble.SkipHostCheck,

@@ -50,12 +50,18 @@ func (in instance) lead(ctx context.Context, c *zk.Client, lease *lock.Lease) er
 	}
 	defer service.Close()
 
+	shards := 0 // until a good configuration has been read
 	for config.Err() == nil && service.Err() == nil {
 		reconfigured, regrouped := config.Changed(), service.Changed()
-		if shards, err := shardCount(config); err != nil {
-			in.log.Warn("keeping the last plan", "error", err)
-		} else if err := publish(ctx, c, lease, plan{in.name, lease.Token(), deal(shards, service.Instances())}); err != nil {
-			return err
+		if count, err := shardCount(config); err != nil {
+			in.log.Warn("ignoring the configuration", "error", err)
+		} else {
+			shards = count
+		}
+		if shards > 0 {
+			if err := publish(ctx, c, lease, plan{in.name, lease.Token(), deal(shards, service.Instances())}); err != nil {
+				return err
+			}
 		}
 		select {
 		case <-reconfigured:

@@ -95,8 +95,9 @@ func TestThePlanFollowsInstancesAndConfiguration(t *testing.T) {
 			w.configure(bad)
 			w.settlesOn("a:[0 2] b:[1]")
 		}
-		w.configure(`{"shards": 2}`)
 		stopB()
+		w.settlesOn("a:[0 1 2] b:[]")
+		w.configure(`{"shards": 2}`)
 		w.settlesOn("a:[0 1] b:[]")
 	})
 }

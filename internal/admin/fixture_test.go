@@ -55,7 +55,7 @@ func memberLines(t testing.TB, roles ...string) (lines []string) {
 }
 
 func member(id int, lines []string) func(*server.Config) {
-	return func(cfg *server.Config) { cfg.Ensemble.ID, cfg.Ensemble.Members = uint64(id), lines }
+	return func(cfg *server.Config) { cfg.Ensemble.ID, cfg.Ensemble.Members = int64(id), lines }
 }
 
 func (s site) client(options ...zk.Option) *zk.Client {

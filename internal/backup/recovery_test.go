@@ -213,7 +213,7 @@ func threeMembers(t *testing.T) (cfgs []server.Config) {
 		lines = append(lines, fmt.Sprintf("server.%d=%s:%[1]d", id, testenv.FreeAddr(t)))
 	}
 	for id := range uint64(3) {
-		cfgs = append(cfgs, server.Config{DataDir: t.TempDir(), Ensemble: server.Ensemble{ID: id + 1, Members: lines}})
+		cfgs = append(cfgs, server.Config{DataDir: t.TempDir(), Ensemble: server.Ensemble{ID: int64(id) + 1, Members: lines}})
 	}
 	return cfgs
 }

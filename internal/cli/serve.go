@@ -115,7 +115,7 @@ func describe(app *verbs.App, cfg *server.Config) error {
 		Metrics    string   `json:"metrics,omitempty"`
 		DataDir    string   `json:"dataDir"`
 		LogDir     string   `json:"logDir,omitempty"`
-		ID         uint64   `json:"myid,omitempty"`
+		ID         int64    `json:"myid,omitempty"`
 		Members    []string `json:"members,omitempty"`
 	}{
 		cfg.Listen, cfg.TLS.Listen, cfg.Monitoring.AdminListen, cfg.Monitoring.MetricsListen,

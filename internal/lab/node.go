@@ -64,7 +64,7 @@ func (n *Node) config() server.Config {
 		Limits: server.Limits{ConnectionsPerAddress: server.Unlimited},
 	}
 	if options := n.group.options; options.Members > 1 {
-		cfg.Ensemble.ID = n.ID
+		cfg.Ensemble.ID = int64(n.ID)
 		for _, other := range n.group.Nodes()[:max(int(n.ID), options.Members)] {
 			cfg.Ensemble.Members = append(cfg.Ensemble.Members, other.Line("participant"))
 		}
