@@ -1,6 +1,7 @@
 package watch_test
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"testing"
@@ -76,4 +77,20 @@ func TestTableAgreesWithIndependentWatches(t *testing.T) {
 			},
 		})
 	})
+}
+
+// Dropping a watcher should cost about the same beside a million watches as beside a thousand.
+func BenchmarkCostFollowsTheWork(b *testing.B) {
+	for _, others := range []int{1000, 1_000_000} {
+		table := watch.Table[int]{Limit: 1 << 30}
+		for i := range others {
+			table.Add(1+i%1000, fmt.Sprint("/n", i), watch.Data)
+		}
+		b.Run(fmt.Sprint("watcher with one watch/others=", others), func(b *testing.B) {
+			for b.Loop() {
+				table.Add(0, "/own", watch.Data)
+				table.Drop(0)
+			}
+		})
+	}
 }

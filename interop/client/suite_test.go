@@ -14,6 +14,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/testenv"
 	"github.com/paddock-zk/paddock/server"
 	"github.com/paddock-zk/paddock/zk"
+	"github.com/paddock-zk/paddock/zktest"
 )
 
 // patience is how long anything may take on an overloaded machine.
@@ -37,7 +38,11 @@ func TestSuite(t *testing.T) {
 		if kind == testenv.Apache {
 			addr = testenv.Start(t, kind, testenv.TTL()).Addr
 		} else {
-			addr = embed(t, server.Config{ExtendedTypes: true, Reaper: server.Reaper{Interval: 200 * time.Millisecond}}).Addr()
+			addr = zktest.StartServers(t, zktest.WithConfig(func(cfg *server.Config) {
+				cfg.ExtendedTypes, cfg.Reaper.Interval = true, 200*time.Millisecond
+				// As testenv runs Apache.
+				cfg.TickTime, cfg.MinSessionTimeout, cfg.MaxSessionTimeout = 500*time.Millisecond, time.Second, 2*time.Minute
+			})).ConnectString()
 		}
 		for _, test := range cases {
 			name := runtime.FuncForPC(reflect.ValueOf(test).Pointer()).Name()
@@ -51,13 +56,6 @@ func TestSuite(t *testing.T) {
 			})
 		}
 	})
-}
-
-func embed(t testing.TB, cfg server.Config) *server.Server {
-	cfg.InMemory, cfg.TickTime, cfg.MaxSessionTimeout = true, 500*time.Millisecond, 2*time.Minute
-	s := must(server.Start(t.Context(), cfg))
-	t.Cleanup(func() { _ = s.Close() })
-	return s
 }
 
 type env struct {
