@@ -125,8 +125,7 @@ func TestPromise6_PingsSilenceAndExpiry(t *testing.T) {
 		c, p := w.connected()
 		s := must(c.Session(w.ctx))
 		time.Sleep(timeout + time.Millisecond)
-		p.mute()
-		same(w, p.pings, timeout/3, timeout*2/3, timeout)
+		same(w, p.mute(), timeout/3, timeout*2/3, timeout)
 
 		w.down("a:2181")
 		next(w, p.gone)

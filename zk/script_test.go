@@ -324,10 +324,12 @@ func (p *peer) hangUp() {
 	synctest.Wait()
 }
 
-func (p *peer) mute() {
+// mute returns when the pings came that were answered.
+func (p *peer) mute() []time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.muted = true
+	return slices.Clone(p.pings)
 }
 
 // stall stops the peer reading after its next request, until the channel is closed.
