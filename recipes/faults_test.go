@@ -78,6 +78,9 @@ func runStorm(t *testing.T, seed uint64, believes func(*trial.Client, *lock.Leas
 
 func TestRecipesUnderFaults(t *testing.T) {
 	for seed := range *seeds {
+		if seed > 0 && testing.Short() {
+			break
+		}
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			for _, v := range runStorm(t, seed, func(_ *trial.Client, l *lock.Lease) context.Context { return l.Context() }) {
 				t.Error(v)
@@ -89,6 +92,9 @@ func TestRecipesUnderFaults(t *testing.T) {
 // A holder that carries on until it hears of its session's end breaks the rule
 // that leases exist for, and the storm must show that.
 func TestFaultsExposeAHolderThatIgnoresItsLease(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it tests the storm, not the recipes")
+	}
 	heedless := func(c *trial.Client, l *lock.Lease) context.Context {
 		if s, err := c.Session(l.Context()); err == nil {
 			return s.Context()

@@ -60,6 +60,9 @@ func TestEnsembleKeepsItsPromisesInAStorm(t *testing.T) {
 
 // A read without a sync may be stale, and the judge must see that.
 func TestJudgeNoticesABrokenRule(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it tests the judge, not the servers")
+	}
 	s := &storm{seed: 1, skipSync: true}
 	synctest.Test(t, s.run)
 	if !strings.Contains(strings.Join(s.problems, "\n"), "not linearizable") {
