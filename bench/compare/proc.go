@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/testenv"
@@ -68,9 +69,10 @@ func (r *run) busyTicks() (total int) {
 	return total
 }
 
-// settle waits for the servers to fall quiet, so that one's compiling, snapshot
-// or compaction is not charged to the next. It gives up after ten seconds.
+// settle waits for the servers to fall quiet, for ten seconds at most, and for the
+// disk, so that one's compiling, snapshot or compaction is not charged to the next.
 func (r *run) settle() {
+	defer syscall.Sync()
 	for range 100 {
 		before := r.busyTicks()
 		if r.sleep(100 * time.Millisecond); r.busyTicks()-before <= 1 {

@@ -1,4 +1,4 @@
-// Package gcpace fits Go's garbage collector to a process that is only a server.
+// Package gcpace fits Go's garbage collector, and malloc, to a process that is only a server.
 //
 // By default the heap may double between collections. That is too little room
 // for a small tree under load, which is then collected without pause, and too
@@ -22,9 +22,10 @@ const (
 	smallestHeap = 4 << 20
 )
 
-// Run sets the pace after each collection, until ctx ends. It leaves a process
-// alone whose operator has set GOGC.
+// Run sets the pace after each collection, until ctx ends. It leaves the
+// collector alone if the operator has set GOGC.
 func Run(ctx context.Context) {
+	returnLargeBlocks()
 	if os.Getenv("GOGC") != "" {
 		return
 	}
