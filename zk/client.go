@@ -115,7 +115,10 @@ func (c *Client) Root() string {
 }
 
 // String describes the client, without any secret.
-func (c *Client) String() string { return fmt.Sprintf("zk.Client(%v, root %q)", c.Status(), c.Root()) }
+func (c Client) String() string {
+	// The receiver is a value, so that fmt does not look inside a copy either.
+	return fmt.Sprintf("zk.Client(%v, root %q)", c.Status(), c.Root())
+}
 
 // serverPath checks path and puts the chroot before it. A sequential node's
 // path is judged with a suffix, so it may end in a slash.

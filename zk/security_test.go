@@ -117,13 +117,17 @@ func TestNoSecretIsPrintedOrLogged(t *testing.T) {
 		c, p := w.connected(opts...)
 		p.expect(wire.OpAuth).ok()
 		s := must(c.Session(w.ctx))
+		watching := c.WatchAsync(w.ctx, "/a", nil)
+		p.expect(wire.OpAddWatch).ok()
+		watch := must(watching.Wait())
+		equal(w, fmt.Sprint(watch), `zk.Watch("/a")`)
 		f := c.AddAuthAsync(w.ctx, "digest", []byte("bob:"+secret), nil)
 		p.expect(wire.OpAuth).refuse(wire.AuthFailed)
 		p.hangUp()
 		w.accept().grant(1).expect(wire.OpAuth).refuse(wire.AuthFailed)
 		<-s.Context().Done()
 
-		for _, v := range []any{c, *c, s, *s, f, errOf(f), c.Err(), c.Status(), mechanism, opts} {
+		for _, v := range []any{c, *c, s, *s, watch, f, errOf(f), c.Err(), c.Status(), mechanism, opts} {
 			for _, verb := range []string{"%v", "%+v", "%#v", "%s", "%q", "%x"} {
 				d.add(fmt.Sprintf(verb, v))
 			}

@@ -3,6 +3,7 @@ package zk
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/paddock-zk/paddock/internal/session"
 	"github.com/paddock-zk/paddock/internal/wire"
@@ -28,6 +29,9 @@ type Watch struct {
 	buffer int  // how many changes may be unread; 0 for a one-shot watch
 	gap    bool // the last event sent was a Gap
 }
+
+// String names the watch's path.
+func (w *Watch) String() string { return fmt.Sprintf("zk.Watch(%q)", w.path) }
 
 // Events returns the watch's channel.
 func (w *Watch) Events() <-chan Event { return w.events }
