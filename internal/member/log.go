@@ -33,12 +33,21 @@ func (l log) Report(ctx context.Context, report []byte) ([]byte, error) {
 
 const (
 	// settleWait is how long the reply to a reconfig waits for Raft to follow.
-	settleWait   = 2 * time.Second
+	settleWait = 2 * time.Second
+	// turnWait is how long a reconfig waits for the change before it. The leader
+	// may be a moment behind a member that has answered that one, or the founding.
+	turnWait     = 500 * time.Millisecond
 	pollInterval = 5 * time.Millisecond
 )
 
 func (l log) Reconfigure(ctx context.Context, apply func(state.Health) error) error {
 	health, err := l.askHealth(ctx)
+	for began := time.Now(); err == nil && !health.Settled && time.Since(began) < turnWait; {
+		if pause(ctx, pollInterval) != nil {
+			break
+		}
+		health, err = l.askHealth(ctx)
+	}
 	if err != nil {
 		return err
 	}
