@@ -12,8 +12,10 @@ const (
 	silenceTicks   = 20
 	// Raft's own random timer can split a vote, so it comes later, as a fallback.
 	electionTicks = 26
-	// turnTicks separates one voter's campaign from the next one's.
-	turnTicks = 2
+	// turnTicks separates one voter's campaign from the next one's. Their
+	// clocks are up to a tick apart, which leaves a tenth of the timeout: the
+	// longest round trip that it is meant for.
+	turnTicks = 3
 	// retryTicks is the wait before a proposal or a question is sent again.
 	retryTicks = 8
 	// stallTicks is how long a leader's disk may stand still while others commit.
