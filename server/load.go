@@ -178,7 +178,7 @@ func loadEnsemble(s *zoocfg.Settings, dataDir string) (e Ensemble, self membersh
 		Reconfig:         s.Bool("reconfigEnabled", false),
 		AllowSingleVoter: !s.Bool("standaloneEnabled", true),
 		ReadOnly:         s.Bool("readonlymode.enabled", false),
-		ElectionTimeout:  s.Millis("paddock.electionTimeout", 10),
+		ElectionTimeout:  s.Millis("paddock.electionTimeout", 20),
 	}
 	everywhere := s.Bool("quorumListenOnAllIPs", false)
 	role := s.Choice("peerType", "", "participant", "observer")

@@ -83,7 +83,7 @@ func (c *Config) validate() error {
 		between("Snapshots.Retain", c.Snapshots.Retain, 1, math.MaxInt),
 		between("Reaper.Interval", c.Reaper.Interval, time.Millisecond, longest),
 		between("Reaper.PerMinute", c.Reaper.PerMinute, 1, math.MaxInt),
-		between("Ensemble.ElectionTimeout", c.Ensemble.ElectionTimeout, 10*time.Millisecond, time.Hour),
+		between("Ensemble.ElectionTimeout", c.Ensemble.ElectionTimeout, 20*time.Millisecond, time.Hour),
 	)
 }
 
