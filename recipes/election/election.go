@@ -49,7 +49,10 @@ func (e *Election) Campaign(ctx context.Context, id string) (*lock.Lease, error)
 	// A write to the node would use up the only watch that a LeaderLatch behind it sets.
 	l := line.Line{Client: e.c, Dir: e.path, Mark: mark, YieldsTo: []string{mark}, Slots: 1, Data: []byte(id), Unstamped: true}
 	hold, err := l.Acquire(ctx, true)
-	return (*lock.Lease)(hold), e.wrap(err)
+	if err != nil {
+		return nil, e.wrap(err)
+	}
+	return line.Give(new(lock.Lease), hold), nil
 }
 
 // Leader returns the present leader, or [ErrNoLeader]. That can be out of date

@@ -19,9 +19,11 @@ var (
 //
 // Always release it, even after its context has ended: if the session lives on,
 // the lock waits for its holder to say that it has stopped.
-type Lease line.Hold
+type Lease struct{ holder }
 
-func (l *Lease) hold() *line.Hold { return (*line.Hold)(l) }
+type holder = line.Holder
+
+func (l *Lease) hold() *line.Hold { return line.HoldOf(l) }
 
 // Context returns a context that ends when the lock can no longer be trusted,
 // with the reason as its cause. It outlasts a brief reconnect, and ends before

@@ -97,5 +97,5 @@ func (l *Lock) acquire(ctx context.Context, wait bool) (*Lease, error) {
 	if err != nil {
 		return nil, fmt.Errorf("lock %q: %w", l.line.Dir, err)
 	}
-	return (*Lease)(hold), nil
+	return line.Give(new(Lease), hold), nil
 }

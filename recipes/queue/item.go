@@ -34,7 +34,7 @@ func (it *Item) Ack(ctx context.Context, steps ...zk.Op) error {
 }
 
 func (it *Item) ack(ctx context.Context, steps []zk.Op) error {
-	hold := (*line.Hold)(it.Lease)
+	hold := line.HoldOf(it.Lease)
 	all := slices.Concat(steps, []zk.Op{hold.Guard(), zk.DeleteOp(it.path, zk.AnyVersion)})
 	err := steady.Once(ctx, hold.Session(), it.q.path, all...)
 	if err == nil {

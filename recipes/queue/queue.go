@@ -198,7 +198,7 @@ func (q *Queue) claim(ctx context.Context, s *zk.Session, e entry) (*Item, error
 		hold.Drop()
 		return nil, steady.Ignore(err, zk.ErrNoNode) // acknowledged since the listing
 	}
-	return &Item{Lease: (*lock.Lease)(hold), ID: e.id, Data: data, Priority: e.priority, q: q, path: path}, nil
+	return &Item{Lease: line.Give(new(lock.Lease), hold), ID: e.id, Data: data, Priority: e.priority, q: q, path: path}, nil
 }
 
 func (q *Queue) wrap(err error) error {
