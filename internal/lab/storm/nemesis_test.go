@@ -34,6 +34,12 @@ func (n *nemesis) rage(d time.Duration) {
 	}
 }
 
+// lag has each member hear later than the one before it.
+func (n *nemesis) lag(d time.Duration) {
+	n.group.SetWeather(func(_, to uint64) []time.Duration { return []time.Duration{time.Duration(to) * 50 * time.Millisecond} })
+	time.Sleep(d)
+}
+
 // relent ends all faults.
 func (n *nemesis) relent() {
 	n.group.SetWeather(nil)

@@ -35,7 +35,7 @@ const (
 func TestEnsembleKeepsItsPromisesInAStorm(t *testing.T) {
 	total, began := map[string]int{}, time.Now()
 	for seed := *firstSeed; !t.Failed() && (seed < *firstSeed+quickSeeds || time.Since(began) < *runFor); seed++ {
-		s := &storm{seed: seed}
+		s := &storm{seed: seed, faults: (*nemesis).rage}
 		synctest.Test(t, s.run)
 		for _, problem := range s.problems {
 			t.Errorf("seed %d: %s", seed, problem)
@@ -58,12 +58,12 @@ func TestEnsembleKeepsItsPromisesInAStorm(t *testing.T) {
 	}
 }
 
-// A read without a sync may be stale, and the judge must see that.
+// A read without a sync is stale on a member that lags, and the judge must see that.
 func TestJudgeNoticesABrokenRule(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it tests the judge, not the servers")
 	}
-	s := &storm{seed: 1, skipSync: true}
+	s := &storm{seed: 1, faults: (*nemesis).lag, skipSync: true}
 	synctest.Test(t, s.run)
 	if !strings.Contains(strings.Join(s.problems, "\n"), "not linearizable") {
 		t.Errorf("problems: %q", s.problems)
@@ -73,6 +73,7 @@ func TestJudgeNoticesABrokenRule(t *testing.T) {
 // A storm is one seed's run.
 type storm struct {
 	seed     uint64
+	faults   func(*nemesis, time.Duration)
 	skipSync bool
 	group    *lab.Group
 	clock    atomic.Int64 // orders calls and returns, which fake time would tie
@@ -134,7 +135,7 @@ func (s *storm) run(t *testing.T) {
 		working.Go(func() { newClient(s, id).work(ctx) })
 	}
 	n := nemesis{storm: s, Rand: s.random(-1), ctx: t.Context()}
-	n.rage(stormTime)
+	s.faults(&n, stormTime)
 	n.relent()
 	stop()
 	working.Wait()
