@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/wake"
 	"github.com/paddock-zk/paddock/internal/zpath"
 )
 
@@ -73,7 +74,7 @@ func (c *Client) Update(ctx context.Context, path string, change func(data []byt
 		if !unsent && !errors.Is(err, ErrBadVersion) {
 			return stat, err
 		}
-		sleep(ctx, rand.N(pause))
+		wake.Sleep(ctx, rand.N(pause))
 	}
 }
 

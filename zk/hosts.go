@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/paddock-zk/paddock/internal/wake"
 )
 
 const (
@@ -76,7 +78,7 @@ func (p *polled) Hosts(ctx context.Context) ([]string, error) {
 func (p *polled) Connected(ctx context.Context, c *Client, host string) bool {
 	p.ring.arrive(host)
 	return either(ctx, p.ring.awaitMove, func(ctx context.Context) bool {
-		for sleep(ctx, p.every) {
+		for wake.Sleep(ctx, p.every) {
 			if err := p.refresh(ctx); err != nil && ctx.Err() == nil {
 				c.e.opts.log.Warn("zk: keeping the last list of hosts", "error", err)
 			}
@@ -156,7 +158,7 @@ func (p *ensemble) Connected(ctx context.Context, c *Client, host string) bool {
 	p.ring.mu.Unlock()
 	return either(ctx, p.ring.awaitMove, func(ctx context.Context) bool {
 		for ctx.Err() == nil {
-			if err := p.follow(ctx, c); err != nil && sleep(ctx, configRetry) {
+			if err := p.follow(ctx, c); err != nil && wake.Sleep(ctx, configRetry) {
 				c.e.opts.log.Warn("zk: cannot follow the ensemble's configuration", "error", err)
 			}
 		}
@@ -212,7 +214,7 @@ func (p *preferring) Hosts(ctx context.Context) ([]string, error) {
 func (p *preferring) Connected(ctx context.Context, c *Client, host string) bool {
 	advise := func(ctx context.Context) bool { return p.inner.Connected(ctx, c, host) }
 	return either(ctx, advise, func(ctx context.Context) bool {
-		for !p.near(host) && sleep(ctx, p.every) {
+		for !p.near(host) && wake.Sleep(ctx, p.every) {
 			hosts, _ := p.inner.Hosts(ctx) // with no list there is nowhere to move
 			if slices.ContainsFunc(hosts, func(h string) bool { return p.near(h) && c.Probe(ctx, h) == nil }) {
 				return true

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/session"
+	"github.com/paddock-zk/paddock/internal/wake"
 	"github.com/paddock-zk/paddock/internal/wire"
 )
 
@@ -137,7 +138,7 @@ func (e *engine) drop(l *link, cause error) {
 
 // awaitEnd returns why l ended, or an error if it has not within limit.
 func (l *link) awaitEnd(limit time.Duration) error {
-	if sleep(l.ctx, limit) {
+	if wake.Sleep(l.ctx, limit) {
 		return fmt.Errorf("%w: %s gave no answer in %v", ErrConnectionLost, l.host, limit)
 	}
 	return fmt.Errorf("%w: %w", ErrConnectionLost, context.Cause(l.ctx))
@@ -156,7 +157,7 @@ func (e *engine) keepAlive(l *link) {
 			e.drop(l, fmt.Errorf("nothing heard for %v", (e.core.Timeout()*2/3).Round(time.Millisecond)))
 		}
 		e.unlock()
-		sleep(l.ctx, time.Until(next))
+		wake.Sleep(l.ctx, time.Until(next))
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 	"io"
 	"slices"
 	"time"
+
+	"github.com/paddock-zk/paddock/internal/wake"
 )
 
 const (
@@ -34,7 +36,7 @@ func (c *Client) Probe(ctx context.Context, host string) error {
 
 // seekWritable moves the client off l, a read-only server, once there is a better one.
 func (e *engine) seekWritable(l *link) {
-	for wait := firstWritableSearch; sleep(l.ctx, wait); wait = min(2*wait, lastWritableSearch) {
+	for wait := firstWritableSearch; wake.Sleep(l.ctx, wait); wait = min(2*wait, lastWritableSearch) {
 		hosts, err := e.dialer.hosts(l.ctx, e.opts.core.Timeout)
 		if err != nil {
 			continue

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/paddock-zk/paddock/internal/session"
+	"github.com/paddock-zk/paddock/internal/wake"
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/internal/zpath"
 )
@@ -128,6 +129,6 @@ func (c *Client) deleteGuarded(node guarded) {
 			c.e.opts.log.Warn("zk: could not remove the node of an abandoned create", "error", err)
 			return
 		}
-		sleep(ctx, minBackoff)
+		wake.Sleep(ctx, minBackoff)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/session"
+	"github.com/paddock-zk/paddock/internal/wake"
 	"github.com/paddock-zk/paddock/internal/wire"
 )
 
@@ -112,19 +113,7 @@ func (r *reconnector) roundFailed(err error) {
 // pause backs off, but never for a large part of the session's timeout.
 func (r *reconnector) pause(ctx context.Context, timeout time.Duration) {
 	r.backoff = max(min(2*r.backoff, maxBackoff, timeout/8), minBackoff)
-	sleep(ctx, r.backoff/2+rand.N(r.backoff/2))
-}
-
-// sleep reports whether all of d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	t := time.NewTimer(d)
-	defer t.Stop()
-	select {
-	case <-t.C:
-		return true
-	case <-ctx.Done():
-		return false
-	}
+	wake.Sleep(ctx, r.backoff/2+rand.N(r.backoff/2))
 }
 
 // use takes a connection whose handshake was answered, until it ends. It

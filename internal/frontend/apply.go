@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/state"
+	"github.com/paddock-zk/paddock/internal/wake"
 	"github.com/paddock-zk/paddock/internal/watch"
 	"github.com/paddock-zk/paddock/internal/wire"
 )
@@ -124,17 +125,9 @@ func (f *Frontend) rouse(c *conn) {
 func (f *Frontend) wakeRoused() {
 	for _, c := range f.roused {
 		c.roused = false
-		signal(c.out.wake)
-		signal(c.backlog.progress)
+		wake.Signal(c.out.wake)
+		wake.Signal(c.backlog.progress)
 	}
 	clear(f.roused)
 	f.roused = f.roused[:0]
-}
-
-// signal fills a channel that has room for one, if it is not full.
-func signal(ch chan<- struct{}) {
-	select {
-	case ch <- struct{}{}:
-	default:
-	}
 }

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/wake"
 	"github.com/paddock-zk/paddock/internal/wire"
 )
 
@@ -71,10 +72,7 @@ func (r *Reporter) Touch(l *Lease, now time.Time) (fresh bool) {
 // leader to vouch for that.
 func (r *Reporter) Confirm(ctx context.Context, l *Lease) error {
 	joined := r.list(l)
-	select {
-	case r.kick <- struct{}{}:
-	default:
-	}
+	wake.Signal(r.kick)
 	select {
 	case <-ctx.Done():
 		return context.Cause(ctx)

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/wake"
 	"github.com/paddock-zk/paddock/internal/wire"
 )
 
@@ -150,10 +151,7 @@ func (s *spool) add(b []byte) []byte {
 	s.mu.Lock()
 	s.waiting = append(s.waiting, b...)
 	s.mu.Unlock()
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
+	wake.Signal(s.wake)
 	return b[:0]
 }
 

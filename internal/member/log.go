@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/state"
+	"github.com/paddock-zk/paddock/internal/wake"
 )
 
 // log is the Member as its front end sees it.
@@ -25,8 +26,8 @@ func (l log) Report(ctx context.Context, report []byte) ([]byte, error) {
 			found := state.Found{Members: l.cfg.Members.String(), Time: time.Now().UnixMilli()}
 			l.Propose(found.Append(nil))
 		}
-		if err := pause(ctx, pollInterval); err != nil {
-			return nil, err
+		if !wake.Sleep(ctx, pollInterval) {
+			return nil, context.Cause(ctx)
 		}
 	}
 }
@@ -43,7 +44,7 @@ const (
 func (l log) Reconfigure(ctx context.Context, apply func(state.Health) error) error {
 	health, err := l.askHealth(ctx)
 	for began := time.Now(); err == nil && !health.Settled && time.Since(began) < turnWait; {
-		if pause(ctx, pollInterval) != nil {
+		if !wake.Sleep(ctx, pollInterval) {
 			break
 		}
 		health, err = l.askHealth(ctx)
@@ -58,7 +59,7 @@ func (l log) Reconfigure(ctx context.Context, apply func(state.Health) error) er
 	ctx, cancel := context.WithTimeout(ctx, settleWait)
 	defer cancel()
 	for !l.Replica.Status().Settled {
-		if pause(ctx, pollInterval) != nil {
+		if !wake.Sleep(ctx, pollInterval) {
 			break // the change stands, and Raft follows later
 		}
 	}
@@ -68,13 +69,4 @@ func (l log) Reconfigure(ctx context.Context, apply func(state.Health) error) er
 func (l log) askHealth(ctx context.Context) (state.Health, error) {
 	answer, err := l.Replica.Ask(ctx, []byte{askHealth})
 	return state.DecodeHealth(answer), err
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/membership"
 	"github.com/paddock-zk/paddock/internal/replica"
 	"github.com/paddock-zk/paddock/internal/state"
+	"github.com/paddock-zk/paddock/internal/wake"
 )
 
 // Membership returns the members that the ensemble has agreed on, which the
@@ -69,7 +70,7 @@ func (m *Member) health() state.Health {
 // followMembers tells the operator of each membership that comes into force.
 func (m *Member) followMembers(ctx context.Context) {
 	var last *membership.Config
-	for pause(ctx, m.cfg.SweepInterval) == nil {
+	for wake.Sleep(ctx, m.cfg.SweepInterval) {
 		agreed := m.Membership()
 		if agreed == nil || agreed == last {
 			continue

@@ -10,6 +10,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/paddock-zk/paddock/internal/wake"
 )
 
 // maxInbound bounds the connections being served. A peer needs three at most.
@@ -27,7 +29,7 @@ func (t *Transport) Serve(ln net.Listener) {
 			raw, err := ln.Accept()
 			if err != nil {
 				t.complain("cannot accept a peer", "", err)
-				pause(t.ctx, t.cfg.Timeout/32, nil)
+				wake.Sleep(t.ctx, t.cfg.Timeout/32)
 				continue
 			}
 			select {
@@ -159,7 +161,7 @@ func (t *Transport) receive(c *conn, from Hello) {
 		l.moveTo(from.Addr) // it has arrived where it is wanted
 	}
 	t.mu.Unlock()
-	signal(l.alive)
+	wake.Signal(l.alive)
 	t.handler.Connected(from)
 
 	ctx, cancel := context.WithCancel(t.ctx)
@@ -191,7 +193,7 @@ func (t *Transport) showLife(ctx context.Context, c net.Conn) {
 		if _, err := c.Write([]byte{0}); err != nil {
 			return
 		}
-		pause(ctx, t.cfg.Timeout/4, nil)
+		wake.Sleep(ctx, t.cfg.Timeout/4)
 	}
 }
 
@@ -206,7 +208,7 @@ func (t *Transport) deliver(from Hello, message []byte, delayed *sync.WaitGroup)
 			continue
 		}
 		delayed.Go(func() {
-			if pause(t.ctx, delay, nil); t.ctx.Err() == nil {
+			if wake.Sleep(t.ctx, delay) {
 				t.handler.Receive(from, message)
 			}
 		})

@@ -5,6 +5,8 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+
+	"github.com/paddock-zk/paddock/internal/wake"
 )
 
 // maxQueued bounds what waits for one peer. Past it, messages are dropped.
@@ -31,7 +33,7 @@ func newLink(server uint64) *link {
 }
 
 func (l *link) enqueue(message []byte) bool {
-	defer signal(l.wanted)
+	defer wake.Signal(l.wanted)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.queued > maxQueued {
@@ -70,7 +72,7 @@ func (t *Transport) runLink(l *link) {
 		if err := t.connect(l); err != nil {
 			l.take(true)
 			t.complainOfDial(l.server, err)
-			pause(t.ctx, t.cfg.Timeout/32, l.alive)
+			wake.Doze(t.ctx, t.cfg.Timeout/32, l.alive)
 		}
 	}
 }

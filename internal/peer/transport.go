@@ -16,6 +16,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/paddock-zk/paddock/internal/wake"
 )
 
 // A Hello is how a member introduces itself, both ways, on every connection.
@@ -162,7 +164,7 @@ func (t *Transport) Reach(server uint64) (node uint64) {
 	l := t.link(server)
 	t.mu.Unlock()
 	if node = l.node.Load(); node == 0 {
-		signal(l.wanted)
+		wake.Signal(l.wanted)
 	}
 	return node
 }
@@ -194,23 +196,5 @@ func (t *Transport) complain(what, who string, err error) {
 	t.mu.Unlock()
 	if !quiet {
 		t.cfg.Logger.Warn(what, "peer", who, "error", err)
-	}
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
-// pause returns early if wake or the context says so.
-func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-wake:
-	case <-ctx.Done():
 	}
 }

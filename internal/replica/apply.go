@@ -6,6 +6,7 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/paddock-zk/paddock/internal/logstore"
+	"github.com/paddock-zk/paddock/internal/wake"
 )
 
 // An applyJob has one of its fields set.
@@ -89,7 +90,7 @@ func (r *Replica) publish(wanted []Member) {
 	a.mismatches = 0
 	r.want(wanted)
 	if next, _ := a.expected(r.self); r.outbox.release(next) {
-		signal(r.writes.ready)
+		wake.Signal(r.writes.ready)
 	}
 	r.finishAsks()
 	if newTerm {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/logstore"
 	"github.com/paddock-zk/paddock/internal/peer"
+	"github.com/paddock-zk/paddock/internal/wake"
 )
 
 // Fresh members found a cluster in two steps. One of them, the sponsor, draws a
@@ -69,7 +70,7 @@ func (r *Replica) heardOf(from peer.Hello) {
 	// settings were written.
 	if n := new(note); from.Cluster != 0 && len(voterIDs(r.cfg.Members)) == 1 && json.Unmarshal(from.Note, n) == nil {
 		r.founding.caller = n.Charter
-		signal(r.founding.news)
+		wake.Signal(r.founding.news)
 	}
 	if _, listed := findMember(r.cfg.Members, from.Server); !listed || r.founding.notes[from.Server] == string(from.Note) {
 		return
@@ -78,7 +79,7 @@ func (r *Replica) heardOf(from peer.Hello) {
 		r.founding.notes = map[uint64]string{}
 	}
 	r.founding.notes[from.Server] = string(from.Note)
-	signal(r.founding.news)
+	wake.Signal(r.founding.news)
 }
 
 // findCluster probes the voters until it can join a cluster or found one.
@@ -115,7 +116,7 @@ func (r *Replica) findCluster() error {
 			r.log.Info("founding a cluster", "cluster", hex(next.Cluster), "founders", len(founders))
 			return r.enterAndTell(charter{Cluster: next.Cluster, Seed: own.Seed, Founders: founders})
 		}
-		r.sleep(r.cfg.ElectionTimeout/8, r.founding.news)
+		wake.Doze(r.ctx, r.cfg.ElectionTimeout/8, r.founding.news)
 	}
 	return nil
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"iter"
 	"sync"
+
+	"github.com/paddock-zk/paddock/internal/wake"
 )
 
 // An origin is one run of one node. Runs count up, so that a batch from an
@@ -111,7 +113,7 @@ func (g *gatherer) proposed() uint64 {
 // seen locally. The caller must bound how much is outstanding.
 func (r *Replica) Propose(command []byte) {
 	if r.ctx.Err() == nil && r.gathered.add(command) {
-		signal(r.writes.ready)
+		wake.Signal(r.writes.ready)
 	}
 }
 
@@ -174,6 +176,6 @@ func (r *Replica) tickProposals() {
 		}
 	}
 	if o.sent < len(o.batches) {
-		signal(r.writes.ready)
+		wake.Signal(r.writes.ready)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/paddock-zk/paddock/internal/logstore"
+	"github.com/paddock-zk/paddock/internal/wake"
 )
 
 // leadership is who leads, as far as this replica knows.
@@ -107,7 +108,7 @@ func (r *Replica) follow(view leadership) {
 		}
 	}
 	r.outbox.rewind()
-	signal(r.writes.ready)
+	wake.Signal(r.writes.ready)
 	r.restartAsks()
 	r.announce()
 }

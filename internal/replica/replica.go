@@ -25,13 +25,13 @@ import (
 	"runtime"
 	"runtime/debug"
 	"sync"
-	"time"
 
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/paddock-zk/paddock/internal/logstore"
 	"github.com/paddock-zk/paddock/internal/peer"
+	"github.com/paddock-zk/paddock/internal/wake"
 )
 
 // ErrClosed is returned by calls that a Close cut short.
@@ -230,15 +230,6 @@ func (r *Replica) await(ctx context.Context, holds func() bool) {
 	}
 }
 
-// sleep ends early when woken or stopped.
-func (r *Replica) sleep(d time.Duration, wake <-chan struct{}) {
-	select {
-	case <-time.After(d):
-	case <-wake:
-	case <-r.ctx.Done():
-	}
-}
-
 // announce wakes await: the leadership has changed, or a new term has been applied.
 func (r *Replica) announce() {
 	close(r.changed)
@@ -284,7 +275,7 @@ func (q *queue[T]) push(item T) {
 	q.mu.Lock()
 	q.items = append(q.items, item)
 	q.mu.Unlock()
-	signal(q.ready)
+	wake.Signal(q.ready)
 }
 
 func (q *queue[T]) take() []T {
@@ -293,11 +284,4 @@ func (q *queue[T]) take() []T {
 	items := q.items
 	q.items = nil
 	return items
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/logstore"
 	"github.com/paddock-zk/paddock/internal/peer"
+	"github.com/paddock-zk/paddock/internal/wake"
 )
 
 const (
@@ -69,7 +70,7 @@ func (r *Replica) Snapshot(ctx context.Context) error {
 
 func (r *Replica) wantSnapshot() {
 	r.snaps.wanted = true
-	signal(r.applies.ready)
+	wake.Signal(r.applies.ready)
 }
 
 // considerSnapshot runs on the applier's goroutine, between entries.
@@ -94,7 +95,7 @@ func (r *Replica) considerSnapshot() {
 		for _, w := range waiters {
 			w <- err
 		}
-		signal(r.applies.ready)
+		wake.Signal(r.applies.ready)
 		return nil
 	})
 }
@@ -196,7 +197,7 @@ func (r *Replica) sendSnapshot(m *pb.Message) {
 		})
 		if err != nil {
 			r.log.Warn("cannot send a snapshot", "server", server, "error", err)
-			r.sleep(r.cfg.ElectionTimeout/2, nil)
+			wake.Sleep(r.ctx, r.cfg.ElectionTimeout/2)
 		}
 		r.do(func() { r.snapshotSent(node, index, err) })
 		return nil

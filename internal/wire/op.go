@@ -87,10 +87,9 @@ func (op Op) Holds(step Op) bool {
 
 // The xids with a fixed meaning. Ordinary requests count up from 1.
 const (
-	XidEvent      int32 = -1
-	XidPing       int32 = -2
-	XidAuth       int32 = -4
-	XidSetWatches int32 = -8
+	XidEvent int32 = -1
+	XidPing  int32 = -2
+	XidAuth  int32 = -4
 )
 
 // AnyVersion matches every version of a node.

@@ -1,0 +1,29 @@
+// Package wake puts goroutines to sleep and wakes them.
+package wake
+
+import (
+	"context"
+	"time"
+)
+
+// Signal fills a channel that has room for one, if it is not full.
+func Signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// Sleep reports whether all of d passed before ctx ended.
+func Sleep(ctx context.Context, d time.Duration) bool { return Doze(ctx, d, nil) }
+
+// Doze is a Sleep that a signal cuts short too.
+func Doze(ctx context.Context, d time.Duration, signal <-chan struct{}) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-signal:
+	case <-ctx.Done():
+	}
+	return false
+}
