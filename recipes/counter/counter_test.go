@@ -86,7 +86,7 @@ func TestAddHappensOnceAtEveryStep(t *testing.T) {
 		v.Recover()
 		switch got := value(w); {
 		case errors.Is(err, counter.ErrUnknown):
-			if !v.Expires && v.Ctx.Err() == nil || got != 0 && got != 5 {
+			if !v.Expires && v.Ctx.Err() == nil || got != 0 && got != 5 || zk.OutcomeOf(err) != zk.Unknown {
 				w.Errorf("%v, and the value is %d", err, got)
 			}
 		case v.Worked(err):

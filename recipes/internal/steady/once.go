@@ -41,7 +41,11 @@ func Once(ctx context.Context, s *zk.Session, dir string, ops ...zk.Op) error {
 		Remove(s, receipt)
 	}
 	if err != nil && unsure {
-		return fmt.Errorf("%w: %w", ErrUnknown, err)
+		// The last try's own outcome must not speak for those before it.
+		if last, ok := errors.AsType[*zk.Error](err); ok {
+			err = last.Err
+		}
+		return fmt.Errorf("%w: %w", ErrUnknown, &zk.Error{Op: "multi", Outcome: zk.Unknown, Err: err})
 	}
 	return err
 }
