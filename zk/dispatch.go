@@ -99,13 +99,13 @@ func (d *dispatcher) notify(ev Event) {
 	if d.watcher == nil {
 		return
 	}
-	limit := cap(d.places)
+	extra := 0
 	if ev.Type == StateChanged {
-		limit += statusHistory // node events must not crowd these out
+		extra = statusHistory // node events must not crowd these out
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.events >= limit {
+	if d.events-extra >= cap(d.places) {
 		if d.gap {
 			return
 		}

@@ -2,6 +2,7 @@ package zk_test
 
 import (
 	"errors"
+	"math"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -74,6 +75,18 @@ func TestTheDefaultWatcherGetsAGapAfterTheLastEventItMissed(t *testing.T) {
 		send(1, wire.NodeCreated)
 		close(turns)
 		same(w, d.read(), "NodeDataChanged", "NodeDataChanged", "NodeDataChanged", "Gap", "NodeDeleted", "Gap")
+	})
+}
+
+func TestTheDefaultWatcherHearsOfStatesWithNoLimitOnCalls(t *testing.T) {
+	script(t, func(w *world) {
+		var d diary
+		w.connected(zk.WithMaxPending(math.MaxInt), zk.WithWatcher(func(ev zk.Event) {
+			if ev.Status != nil {
+				d.add(ev.Status.State)
+			}
+		}))
+		same(w, d.read(), "connecting", "connected")
 	})
 }
 
