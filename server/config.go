@@ -10,7 +10,8 @@ import (
 // field has a default, which its zero value selects.
 type Config struct {
 	// Listen is the host:port for clients. Port 0 picks a free one. If it is
-	// empty, and so is TLS.Listen, the server takes a free loopback port.
+	// empty, and so is TLS.Listen, the server takes the client address in its
+	// own line of Ensemble.Members, or else a free loopback port.
 	Listen string
 
 	// DataDir is the folder for snapshots, made if need be. Apache

@@ -27,7 +27,9 @@ const maxRequestBytes = 1 << 30
 
 func (c *Config) setDefaults() {
 	if c.Listen == "" && c.TLS.Listen == "" {
-		c.Listen = "127.0.0.1:0"
+		members, _ := membership.Parse(strings.Join(c.Ensemble.Members, "\n")) // core reports the error
+		self, _ := members.Member(uint64(c.Ensemble.ID))
+		c.Listen = cmp.Or(self.ClientAddr(), "127.0.0.1:0")
 	}
 	orDefault(&c.LogDir, c.DataDir)
 	orDefault(&c.Logger, slog.New(slog.DiscardHandler))
