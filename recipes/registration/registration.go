@@ -11,6 +11,7 @@ package registration
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,7 +76,10 @@ func (r *Registration) maintain(w *zk.Watch) {
 		}
 		var err error
 		w, err = r.node.repair(r.ctx)
-		r.report(err)
+		// An update that fails leaves the node as it was, and the next round judges that.
+		if u.done == nil || w != nil {
+			r.report(err)
+		}
 		if err := r.node.c.Err(); err != nil {
 			r.stop(r.wrap(err))
 		}
@@ -86,7 +90,7 @@ func (r *Registration) maintain(w *zk.Watch) {
 			if err != nil {
 				r.node.data = former
 			}
-			u.done <- r.Err()
+			u.done <- cmp.Or(context.Cause(r.ctx), r.wrap(err))
 		}
 	}
 	if w != nil {

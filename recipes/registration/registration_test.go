@@ -44,7 +44,7 @@ func TestHeals(t *testing.T) {
 			func() { w.Delete(path) },
 			func() { w.Set(path, "scribble") },
 			func() { c.Link.Refuse(); w.Delete("/workers"); c.Link.Thaw() },
-			func() { w.Is(r.Set(w.Ctx, make([]byte, 2<<20)), zk.ErrTooLarge) },
+			func() { w.Is(r.Set(w.Ctx, make([]byte, 2<<20)), zk.ErrTooLarge); w.Check(r.Err()) },
 			func() {
 				c.Link.Freeze()
 				w.Pass(3 * trial.Timeout)
