@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/paddock-zk/paddock/internal/frameproxy"
+	"github.com/paddock-zk/paddock/internal/session"
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/zk"
 )
@@ -65,7 +66,8 @@ type Fault struct {
 }
 
 // Fail answers the next request of the kind op with code, and the server does
-// not perform it. The connection goes on.
+// not perform it. The connection goes on, so a code that speaks of the
+// connection or the session is refused: use [Link.LoseRequest] or [Link.Expire].
 //
 // The request's path must match pattern, as in [path.Match]; "" matches all. It
 // is the path as sent: with any chroot, and without a sequence number.
@@ -73,6 +75,9 @@ func (l *Link) Fail(op Op, pattern string, code zk.Code) *Fault {
 	l.e.t.Helper()
 	if code == 0 {
 		l.e.t.Fatalf("zktest: Fail needs an error code, not 0")
+	}
+	if session.Disconnects(wire.Code(code)) {
+		l.e.t.Fatalf("zktest: %q is no answer to one request: use LoseRequest or Expire", code)
 	}
 	return l.set(&Fault{op: op, pattern: pattern, effect: fail, code: code})
 }
