@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/wire"
@@ -184,7 +185,9 @@ func TestClientOfAMemberThatSkipsToASnapshotResumesAndCatchesUp(t *testing.T) {
 		}
 		g.Heal()
 		began := time.Now()
-		if c.requireClosed(); time.Since(began) > timeout/3 || behind.Member().Replica.Status().SnapshotsInstalled == 0 {
+		c.requireClosed()
+		synctest.Wait() // the connection closes before the snapshot is counted
+		if time.Since(began) > timeout/3 || behind.Member().Replica.Status().SnapshotsInstalled == 0 {
 			t.Fatalf("closed after %v, with the status %+v", time.Since(began), behind.Member().Replica.Status())
 		}
 		c = g.shake(behind, c.Resume())
