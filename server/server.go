@@ -41,7 +41,8 @@ type Server struct {
 // ready for clients when Start returns. A member of an ensemble is not until it
 // has met a quorum, which Ready waits for.
 //
-// ctx bounds only the start: the server runs until Close.
+// Reading or importing the data runs to its end; ctx bounds only the wait after
+// that. The server runs until Close.
 func Start(ctx context.Context, cfg Config) (*Server, error) {
 	cfg.setDefaults()
 	core, err := cfg.core()

@@ -52,8 +52,9 @@ func (l *Lease) Guard() zk.Op { return l.hold().Guard() }
 func (l *Lease) Path() string { return l.hold().Path() }
 
 // Run calls work with a context that ends when ctx or the lease does, and then
-// releases the lease. If the lease ended first the error says why, whatever work
-// returned: some of it may have run unprotected. Use [errors.Is] to tell.
+// releases the lease. If the lease ended first, other than by [Lease.Release],
+// the error says why, whatever work returned: some of it may have run
+// unprotected. Use [errors.Is] to tell.
 func (l *Lease) Run(ctx context.Context, work func(ctx context.Context) error) (err error) {
 	defer func() {
 		if refused := l.Release(ctx); refused != nil {
