@@ -23,7 +23,7 @@ type Lease struct{ holder }
 
 type holder = line.Holder
 
-func (l *Lease) hold() *line.Hold { return line.HoldOf(l) }
+func (l *Lease) hold() *line.Hold { return line.HoldOf(&l.holder) }
 
 // Context returns a context that ends when the lock can no longer be trusted,
 // with the reason as its cause. It outlasts a brief reconnect, and ends before
