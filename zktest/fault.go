@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"github.com/paddock-zk/paddock/internal/frameproxy"
-	"github.com/paddock-zk/paddock/internal/session"
 	"github.com/paddock-zk/paddock/internal/wire"
 	"github.com/paddock-zk/paddock/zk"
 )
@@ -66,8 +65,9 @@ type Fault struct {
 }
 
 // Fail answers the next request of the kind op with code, and the server does
-// not perform it. The connection goes on, so a code that speaks of the
-// connection or the session is refused: use [Link.LoseRequest] or [Link.Expire].
+// not perform it. The link keeps the connection, but a client hangs up after a
+// code that condemns it, such as [zk.ErrSessionMoved]. No code ends the session:
+// [Link.Expire] does.
 //
 // The request's path must match pattern, as in [path.Match]; "" matches all. It
 // is the path as sent: with any chroot, and without a sequence number.
@@ -75,9 +75,6 @@ func (l *Link) Fail(op Op, pattern string, code zk.Code) *Fault {
 	l.e.t.Helper()
 	if code == 0 {
 		l.e.t.Fatalf("zktest: Fail needs an error code, not 0")
-	}
-	if session.Disconnects(wire.Code(code)) {
-		l.e.t.Fatalf("zktest: %q is no answer to one request: use LoseRequest or Expire", code)
 	}
 	return l.set(&Fault{op: op, pattern: pattern, effect: fail, code: code})
 }

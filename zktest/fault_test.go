@@ -42,6 +42,18 @@ func TestFailAnswersInTurnAndChangesNothing(t *testing.T) {
 	})
 }
 
+func TestFailEndsNoSession(t *testing.T) {
+	onBothNetworks(t, func(t *testing.T, e *zktest.Ensemble, c *zk.Client) {
+		_, _, err := c.Create(t.Context(), "/mine", nil, zk.Ephemeral())
+		wantErr(t, err, nil)
+		for _, code := range []zk.Code{zk.ErrSessionMoved, zk.ErrSessionExpired, zk.ErrConnectionLost} {
+			e.Link(c).Fail(zktest.Delete, "/mine", code)
+			wantErr(t, c.Delete(t.Context(), "/mine", zk.AnyVersion), code)
+			wantNode(t, c, "/mine", true)
+		}
+	})
+}
+
 func TestEveryOpMeetsItsCall(t *testing.T) {
 	onFakeTime(t, func(t *testing.T, e *zktest.Ensemble, c *zk.Client) {
 		ctx := t.Context()

@@ -291,7 +291,6 @@ func TestMistakesFailTheTest(t *testing.T) {
 		"no open session":        with(func(e *zktest.Ensemble, _ *zk.Client) { e.NewLink().Expire() }),
 		"syntax error":           with(func(e *zktest.Ensemble, c *zk.Client) { e.Link(c).LoseReply(zktest.Set, "/[") }),
 		"needs an error code":    with(func(e *zktest.Ensemble, c *zk.Client) { e.Link(c).Fail(zktest.Set, "", 0) }),
-		"use LoseRequest":        with(func(e *zktest.Ensemble, c *zk.Client) { e.Link(c).Fail(zktest.Get, "", zk.ErrConnectionLost) }),
 		`set "/x" never struck`:  with(func(e *zktest.Ensemble, c *zk.Client) { e.Link(c).LoseReply(zktest.Set, "/x") }),
 		"find the leader":        with(func(e *zktest.Ensemble, _ *zk.Client) { e.Stop(); e.Leader() }),
 	} {
