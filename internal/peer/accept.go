@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"sync"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/wake"
@@ -167,15 +166,15 @@ func (t *Transport) receive(c *conn, from Hello) {
 	ctx, cancel := context.WithCancel(t.ctx)
 	defer cancel()
 	t.wg.Go(func() { t.showLife(ctx, c) })
-	var delayed sync.WaitGroup
+	in := courier{t: t, from: from}
 	for r := bufio.NewReaderSize(c, 32<<10); ; {
 		message, err := ReadFrame(r, MaxMessage)
 		if err != nil {
 			break
 		}
-		t.deliver(from, message, &delayed)
+		in.deliver(message)
 	}
-	delayed.Wait() // a hang-up cannot overtake its connection's messages
+	in.delayed.Wait() // a hang-up cannot overtake its connection's messages
 
 	t.mu.Lock()
 	current := t.inbound[from.Server] == net.Conn(c)
@@ -194,23 +193,5 @@ func (t *Transport) showLife(ctx context.Context, c net.Conn) {
 			return
 		}
 		wake.Sleep(ctx, t.cfg.Timeout/4)
-	}
-}
-
-func (t *Transport) deliver(from Hello, message []byte, delayed *sync.WaitGroup) {
-	if t.cfg.Faults == nil {
-		t.handler.Receive(from, message)
-		return
-	}
-	for _, delay := range t.cfg.Faults(from.Server, t.cfg.Server) {
-		if delay == 0 {
-			t.handler.Receive(from, message)
-			continue
-		}
-		delayed.Go(func() {
-			if wake.Sleep(t.ctx, delay) {
-				t.handler.Receive(from, message)
-			}
-		})
 	}
 }

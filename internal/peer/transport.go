@@ -44,11 +44,6 @@ type Handler interface {
 	ReceiveStream(from Hello, r io.Reader) error
 }
 
-// Faults decides the fate of each message between two servers, for tests: one
-// copy is delivered after each delay returned. None drops the message, and
-// fails a stream or a probe. It is called on many goroutines.
-type Faults func(from, to uint64) []time.Duration
-
 // Config describes one member's end of the network.
 type Config struct {
 	Server uint64
