@@ -30,6 +30,10 @@ func (r run) lifeCycle() {
 	r.say("drop")(untilSession(heard)...)
 	r.say("same session")(c.SessionID() == id, len(watch))
 
+	// go-zookeeper hangs for good if it is cut off as it sends its credentials
+	// again. A reply shows that it is past that.
+	_, err = c.Sync(node)
+	check(err)
 	l.down.Store(true)
 	l.cut()
 	r.say("outage")(<-heard, <-heard)
