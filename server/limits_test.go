@@ -159,6 +159,28 @@ func TestClientThatFallsBehindItsEventsIsClosed(t *testing.T) {
 	})
 }
 
+// One commit empties both backlogs, and either reader may be the first to wake.
+func TestStalledConnectionKeepsItsShare(t *testing.T) {
+	const commit, limit = 10 * time.Millisecond, 40
+	simulate(t, 1, func(cfg *server.Config) { cfg.Limits.Outstanding = limit }, func(t *testing.T, g group) {
+		n, first, second := g.Nodes()[0], g.connect(), g.connect()
+		n.Disk.SlowSyncs(commit)
+		flood := slices.Repeat([]wire.Request{set("/", nil)}, 2000)
+		must(t, first.Send(flood...))
+		must(t, second.Send(flood...))
+		time.Sleep(2 * commit) // for what got in before both were busy
+		for range 30 {
+			time.Sleep(commit)
+			synctest.Wait()
+			for i, c := range n.Member().Frontend.Connections() {
+				if c.Waiting != limit/2 {
+					t.Fatalf("connection %d has %d writes under way, want %d", i, c.Waiting, limit/2)
+				}
+			}
+		}
+	})
+}
+
 func TestBusyConnectionsShareTheOutstandingLimit(t *testing.T) {
 	const commit = 10 * time.Millisecond
 	simulate(t, 1, func(cfg *server.Config) { cfg.Limits.Outstanding = 40 }, func(t *testing.T, g group) {

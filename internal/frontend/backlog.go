@@ -29,7 +29,7 @@ type request struct {
 // load is the sum of all backlogs.
 type load struct {
 	writes, bytes atomic.Int64
-	busy          atomic.Int64 // backlogs that are not empty
+	busy          atomic.Int64 // backlogs that are not empty, or have a request waiting to join
 }
 
 // A backlog is a connection's unanswered requests, in order. The first is
@@ -44,6 +44,8 @@ type backlog struct {
 	requests      []request // those before head have left
 	head          int
 	writes, bytes int
+	stalled       bool // the reader has a request that found no room
+	busy          bool // counted in load.busy
 }
 
 func (b *backlog) init(f *Frontend) {
@@ -74,15 +76,22 @@ func (b *backlog) hasRoom(size int) bool {
 		b.bytes+size <= mostBytes/busy && int(b.load.bytes.Load())+size <= mostBytes
 }
 
+// setStalled keeps the connection's share while its reader waits. Without that,
+// a commit that empties every backlog leaves all the room to the first to wake.
+func (b *backlog) setStalled(stalled bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.stalled = stalled
+	b.recount()
+}
+
 // push adds a write.
 func (b *backlog) push(r request) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if len(b.requests) == 0 {
-		b.load.busy.Add(1)
-	}
 	b.requests = append(b.requests, r)
 	b.account(&r, +1)
+	b.recount()
 }
 
 // follow adds a read, and reports false if there is no write for it to follow.
@@ -111,15 +120,25 @@ func (b *backlog) advance(answer func(*request)) {
 	}
 	kept := copy(b.requests, b.requests[b.head:])
 	clear(b.requests[kept:])
-	if b.requests, b.head = b.requests[:kept], 0; kept == 0 {
-		b.load.busy.Add(-1)
-	}
+	b.requests, b.head = b.requests[:kept], 0
+	b.recount()
 }
 
 func (b *backlog) discard() {
 	for !b.empty() {
 		b.advance(func(*request) {})
 	}
+}
+
+func (b *backlog) recount() {
+	busy := len(b.requests) > 0 || b.stalled
+	switch {
+	case busy && !b.busy:
+		b.load.busy.Add(1)
+	case !busy && b.busy:
+		b.load.busy.Add(-1)
+	}
+	b.busy = busy
 }
 
 func (b *backlog) account(r *request, sign int) {

@@ -97,12 +97,13 @@ func (c *conn) handle(frame []byte) error {
 // joins the backlog, and Apply answers it right after that write.
 func (c *conn) enqueue(r request) error {
 	if !c.backlog.empty() {
-		if _, err := c.await(func() bool { return c.backlog.hasRoom(r.size) }, 0); err != nil {
+		follows := false
+		_, err := c.admit(r.size, 0, func() {
+			r.began = c.burst.began
+			follows = c.backlog.follow(r)
+		})
+		if follows || err != nil {
 			return err
-		}
-		r.began = c.burst.began
-		if c.backlog.follow(r) {
-			return nil
 		}
 	}
 	c.front.mu.RLock()

@@ -27,16 +27,27 @@ func (c *conn) submit(xid int32, op wire.Op, body []byte) error {
 	case op == wire.OpReconfig:
 		return c.reconfigure(xid, body)
 	}
-	admitted, err := c.await(func() bool { return c.backlog.hasRoom(len(body)) }, c.front.cfg.Limits.ThrottleWait)
-	if err != nil {
+	admitted, err := c.admit(len(body), c.front.cfg.Limits.ThrottleWait, func() { c.propose(xid, op, body, nil) })
+	if admitted || err != nil {
 		return err
 	}
-	if !admitted {
-		c.front.meter.throttled.Add(1)
-		return c.enqueue(request{xid: xid, op: op, refusal: wire.Throttled})
+	c.front.meter.throttled.Add(1)
+	return c.enqueue(request{xid: xid, op: op, refusal: wire.Throttled})
+}
+
+// admit calls join once the backlog has room for a request of this size. It
+// reports false if limit is not 0 and passes first.
+func (c *conn) admit(size int, limit time.Duration, join func()) (bool, error) {
+	hasRoom := func() bool { return c.backlog.hasRoom(size) }
+	if !hasRoom() {
+		c.backlog.setStalled(true)
+		defer c.backlog.setStalled(false)
+		if ok, err := c.await(hasRoom, limit); !ok || err != nil {
+			return false, err
+		}
 	}
-	c.propose(xid, op, body, nil)
-	return nil
+	join()
+	return true, nil
 }
 
 // propose is the whole of preparing a write: it stamps what the result may
