@@ -121,20 +121,18 @@ func TestOldCopyOfAFolder(t *testing.T) {
 		putBack := func() {
 			must(t, os.RemoveAll(folder(root, id)))
 			must(t, os.CopyFS(folder(root, id), os.DirFS(old)))
-			g.start(id)
 		}
 
 		// The leader knows what it has acknowledged.
 		putBack()
-		<-g.nodes[id].Done()
-		wantError(t, g.nodes[id].Err(), folder(root, id), "old copy")
-		delete(g.nodes, id)
+		wantError(t, g.refusal(id), folder(root, id), "old copy")
 
 		// A new leader does not. Its writes must not pass for those of a forgotten run.
 		g.stop(leader)
 		g.start(leader)
 		g.write(leader, 1)
 		putBack()
+		g.start(id)
 		g.write(id, 1)
 	})
 }

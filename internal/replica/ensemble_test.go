@@ -160,9 +160,7 @@ func TestFoundingNeedsEqualSeeds(t *testing.T) {
 		g.start(2)
 		g.write(2, 1) // two of three are enough
 
-		g.start(3)
-		<-g.nodes[3].Done()
-		wantError(t, g.nodes[3].Err(), hex(7), hex(9))
+		wantError(t, g.refusal(3), hex(7), hex(9))
 		seeds[3] = 0
 		g.start(3)
 		g.settle(1, 2, 3)

@@ -229,6 +229,18 @@ func (g *group) start(ids ...uint64) {
 	}
 }
 
+// refusal starts a server that its peers will make stop, and returns the
+// reason. They may be so quick that Start already has it.
+func (g *group) refusal(id uint64) error {
+	n, err := g.tryStart(id)
+	if err != nil {
+		return err
+	}
+	<-n.Done()
+	delete(g.nodes, id)
+	return n.Err()
+}
+
 func (g *group) stop(id uint64) {
 	g.t.Helper()
 	if err := g.nodes[id].Close(); err != nil {
