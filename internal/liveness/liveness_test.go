@@ -11,6 +11,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/liveness"
 	"github.com/paddock-zk/paddock/internal/state"
+	"github.com/paddock-zk/paddock/internal/wake"
 )
 
 const timeout = 4 * time.Second
@@ -23,10 +24,7 @@ func open(epoch int32) map[int64]state.Session {
 func connect(t *testing.T, tracker *liveness.Tracker, delay time.Duration) *liveness.Reporter {
 	r := liveness.NewReporter()
 	go r.Run(t.Context(), time.Hour, func(ctx context.Context, report []byte) ([]byte, error) {
-		select {
-		case <-ctx.Done():
-		case <-time.After(delay):
-		}
+		wake.Sleep(ctx, delay)
 		return tracker.Answer(1, report), nil
 	})
 	time.Sleep(delay)

@@ -93,23 +93,17 @@ func (r *Reporter) list(l *Lease) *round {
 	return r.next
 }
 
-// Run sends a round at once, then every interval and whenever one is wanted,
-// until ctx ends. ask carries a report to the leader's Tracker and returns the
-// answer, once leadership is confirmed and this member has caught up.
+// Run sends a round at once, then an interval after the last or when one is
+// wanted, until ctx ends. ask carries a report to the leader's Tracker and returns
+// the answer, once leadership is confirmed and this member has caught up.
 func (r *Reporter) Run(ctx context.Context, interval time.Duration, ask func(context.Context, []byte) ([]byte, error)) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
 	defer r.stop()
 	for ctx.Err() == nil {
 		current, report := r.take()
 		began := time.Now()
 		answer, err := ask(ctx, report)
 		current.finish(began, answer, err)
-		select {
-		case <-ctx.Done():
-		case <-ticker.C:
-		case <-r.kick:
-		}
+		wake.Doze(ctx, interval-time.Since(began), r.kick)
 	}
 }
 

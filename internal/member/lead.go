@@ -6,6 +6,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/replica"
 	"github.com/paddock-zk/paddock/internal/state"
+	"github.com/paddock-zk/paddock/internal/wake"
 )
 
 // Reaper says how a leader removes containers and timed nodes that have ended.
@@ -15,22 +16,10 @@ type Reaper struct {
 	NeverUsed time.Duration
 }
 
-// lead does the leader's duties whenever this member is the leader. Each only
+// lead does a duty at intervals, whenever this member is the leader. A duty only
 // proposes: the state decides, so a leader that has been deposed does no harm.
-func (m *Member) lead(ctx context.Context) {
-	sweep, reap := time.NewTicker(m.cfg.SweepInterval), time.NewTicker(m.cfg.Reaper.Interval)
-	defer sweep.Stop()
-	defer reap.Stop()
-	for {
-		var duty func(s *state.State, term uint64)
-		select {
-		case <-ctx.Done():
-			return
-		case <-sweep.C:
-			duty = m.expire
-		case <-reap.C:
-			duty = m.reap
-		}
+func (m *Member) lead(ctx context.Context, interval time.Duration, duty func(s *state.State, term uint64)) {
+	for wake.Sleep(ctx, interval) {
 		if status := m.Replica.Status(); status.Role == replica.Leader {
 			m.Frontend.View(func(s *state.State) { duty(s, status.Term) })
 		}

@@ -75,7 +75,8 @@ func Start(cfg Config) (*Member, error) {
 		}
 	})
 	m.loops.Go(func() { m.Frontend.Run(ctx, log{m}) })
-	m.loops.Go(func() { m.lead(ctx) })
+	m.loops.Go(func() { m.lead(ctx, cfg.SweepInterval, m.expire) })
+	m.loops.Go(func() { m.lead(ctx, cfg.Reaper.Interval, m.reap) })
 	if len(cfg.Members.Members) > 0 {
 		m.loops.Go(func() { m.followMembers(ctx) })
 	}

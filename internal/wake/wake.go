@@ -1,4 +1,8 @@
 // Package wake puts goroutines to sleep and wakes them.
+//
+// Under testing/synctest, a timer that is due before anyone waits for it can
+// crash the race detector (go.dev/issue/78156). A sleep never has one. A ticker
+// has, once its loop is busy with something else at the tick.
 package wake
 
 import (
@@ -19,6 +23,9 @@ func Sleep(ctx context.Context, d time.Duration) bool { return Doze(ctx, d, nil)
 
 // Doze is a Sleep that a signal cuts short too.
 func Doze(ctx context.Context, d time.Duration, signal <-chan struct{}) bool {
+	if d <= 0 {
+		return ctx.Err() == nil
+	}
 	select {
 	case <-time.After(d):
 		return true

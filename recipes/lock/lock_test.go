@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/paddock-zk/paddock/recipes/internal/trial"
 	"github.com/paddock-zk/paddock/recipes/lock"
@@ -194,7 +193,7 @@ func TestCancellationRacingAGrant(t *testing.T) {
 			holder := acquire(w, lock.NewMutex(w.C, "/lock"))
 			ctx, cancel := context.WithCancel(w.Ctx)
 			waiter := trial.Go(w, ctx, m.Acquire)
-			time.AfterFunc(0, cancel)
+			go cancel()
 			w.Check(holder.Release(w.Ctx))
 			if lease, err := waiter.Result(); err == nil {
 				w.Check(lease.Release(w.Ctx))
