@@ -36,19 +36,27 @@ func (e *env) insist(write func() error) {
 	e.ok(err)
 }
 
+// makeGlobal gives c's session an ephemeral node. Apache's read-only mode needs local
+// sessions, and one that owns no node survives neither a move nor an election.
+func (e *env) makeGlobal(c *zk.Client, path string) {
+	e.Helper()
+	e.create(c, path, zk.Ephemeral(), zk.WithParents())
+}
+
 func failover(e *env, ensemble *testenv.Ensemble) {
 	leader := ensemble.Leader(e)
 	hosts := zk.PreferHosts(must(zk.NewRing(ensemble.Servers[0].Addr, ensemble.Servers[1].Addr, ensemble.Servers[2].Addr)),
 		func(host string) bool { return host == leader.Addr }, 0)
 	s := must(e.connect("", zk.WithHosts(hosts), zk.WithSessionTimeout(patience)).Session(e.ctx))
 	e.ok(s.Probe(e.ctx, leader.Addr))
-	e.create(s.Client, "/mine", zk.Ephemeral())
+	e.makeGlobal(s.Client, "/mine")
 	e.create(s.Client, "/shared")
 	w := e.getW(s.Client, "/shared")
+	other := e.connect(e.addr)
+	e.makeGlobal(other, "/theirs")
 
 	leader.Kill()
 	e.fails(s.Probe(e.ctx, leader.Addr), zk.ErrNoServer)
-	other := e.connect(e.addr)
 	e.insist(func() error { _, err := other.Set(e.ctx, "/shared", []byte("kept"), zk.AnyVersion); return err })
 	e.heard(s.Client, w, "NodeDataChanged /shared")
 	equal(e, must(s.Ephemerals(e.ctx, "/")), []string{"/mine"})
@@ -91,8 +99,7 @@ func reconfig(e *env, ensemble *testenv.Ensemble) {
 		}
 	}))
 	s := must(follower.Session(e.ctx))
-	// Read-only mode needs local sessions, which can move only once they own a node.
-	e.create(s.Client, "/mine", zk.Ephemeral(), zk.WithParents())
+	e.makeGlobal(s.Client, "/mine")
 	before, w, err := s.ConfigW(e.ctx)
 	e.ok(err)
 	equal(e, sorted(before.Hosts()), sorted([]string{ensemble.Servers[0].Addr, ensemble.Servers[1].Addr, ensemble.Servers[2].Addr}))
