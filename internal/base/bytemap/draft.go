@@ -122,7 +122,7 @@ func (d *draft[T]) leafWith(from, to, prefix, room int, generation uint64) *leaf
 			number, attachments = len(attachments), append(attachments, e.attachment)
 		}
 		suffix := d.bytes[e.key+prefix : e.value]
-		l.slots[i] = newSlot(suffix, number, l.appendRecord(suffix, d.bytes[e.value:e.end]))
+		l.slots[i] = newSlot(labelOf(d.key(from+i), prefix), number, l.appendRecord(suffix, d.bytes[e.value:e.end]))
 	}
 	if !slices.Equal(attachments, d.attachments) {
 		d.attachments = slices.Clone(attachments)

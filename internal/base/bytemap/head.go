@@ -8,15 +8,24 @@ import (
 // A search compares heads: the first bytes of keys, past the prefix that they all share, as
 // numbers. Those lie side by side, so it reads a key itself only where heads are equal.
 
-// headOf returns the first eight bytes of key, padded with zeros. A greater key never has a lesser head.
-func headOf(key []byte) (head uint64) {
+// headOf returns the eight bytes of key that follow its prefix, padded with zeros. Of keys with
+// one prefix, a greater never has a lesser head.
+func headOf(key []byte, prefix int) uint64 {
+	if missing := prefix + 8 - len(key); missing > 0 {
+		return lastBytes(key) << (8 * missing)
+	}
+	return binary.BigEndian.Uint64(key[prefix:])
+}
+
+// lastBytes returns the last eight bytes of key as a number, or all that it has.
+func lastBytes(key []byte) (last uint64) {
 	if len(key) >= 8 {
-		return binary.BigEndian.Uint64(key)
+		return binary.BigEndian.Uint64(key[len(key)-8:])
 	}
-	for i, b := range key {
-		head |= uint64(b) << ((56 - 8*i) & 63)
+	for _, b := range key {
+		last = last<<8 | uint64(b)
 	}
-	return head
+	return last
 }
 
 // countBelow returns how many of the sorted numbers are below limit.

@@ -32,7 +32,7 @@ func newBounds(lows []string) bounds {
 	for i, low := range lows {
 		var start [8]byte
 		copy(start[:], low[len(b.prefix):])
-		b.heads[i] = headOf(start[:])
+		b.heads[i] = headOf(start[:], 0)
 	}
 	return b
 }
@@ -45,7 +45,7 @@ func (b *bounds) find(key []byte) int {
 		}
 		return len(b.lows)
 	}
-	head := headOf(key[len(b.prefix):])
+	head := headOf(key, len(b.prefix))
 	low := countBelow(b.heads, head)
 	high := low
 	for high < len(b.heads) && b.heads[high] == head {

@@ -18,20 +18,6 @@ const (
 	leastRoom = 512
 )
 
-// A slot stands for one entry. From the top, it has five bytes of the head of its key, one
-// with the number of its attachment, and two with the offset of its record.
-type slot uint64
-
-const headMask = 1<<64 - 1<<24
-
-func newSlot(suffix []byte, attachment, offset int) slot {
-	return slot(headOf(suffix)&headMask) | slot(attachment)<<16 | slot(offset)
-}
-
-func (s slot) head() uint64    { return uint64(s) & headMask }
-func (s slot) attachment() int { return int(uint8(s >> 16)) }
-func (s slot) offset() int     { return int(uint16(s)) }
-
 // A leaf holds entries.
 type leaf[T comparable] struct {
 	// slab has the prefix of all the keys, and then records, from where offsets count. A record
@@ -66,7 +52,10 @@ func (l *leaf[T]) appendRecord(suffix, value []byte) (offset int) {
 // record returns the parts of the record of slot i, and its size.
 func (l *leaf[T]) record(i int) (suffix, value []byte, size int) {
 	b := l.slab[l.prefix+l.slots[i].offset():]
-	suffixLength, n := binary.Uvarint(b)
+	suffixLength, n := uint64(b[0]), 1
+	if suffixLength >= 0x80 {
+		suffixLength, n = binary.Uvarint(b)
+	}
 	valueLength, m := binary.Uvarint(b[n:])
 	middle := n + m + int(suffixLength)
 	size = middle + int(valueLength)
@@ -86,24 +75,37 @@ func (l *leaf[T]) get(key []byte) (entry Entry[T], ok bool) {
 	if len(key) < l.prefix {
 		return entry, false
 	}
-	suffix := key[l.prefix:]
-	low, high := l.withHeadOf(suffix)
-	if low == high {
+	wanted := labelOf(key, l.prefix)
+	i, labelled := l.firstWith(wanted)
+	if !labelled {
 		return entry, false
 	}
-	last, record := len(l.slab)-1, l.prefix+s[low].offset()
+	last, record := len(l.slab)-1, l.prefix+s[i].offset()
 	prefetch(l.slab[0] | l.slab[min(record+cacheLine, last)] | l.slab[min(record+2*cacheLine, last)])
-	i, found := l.searchBetween(low, high, suffix)
-	if !found || !bytes.Equal(key[:l.prefix], l.slab[:l.prefix]) {
-		return entry, false
+	if suffix, value, _ := l.record(i); bytes.Equal(suffix, key[l.prefix:]) && bytes.HasPrefix(key, l.slab[:l.prefix]) {
+		return Entry[T]{value, l.attachments[s[i].attachment()]}, true
 	}
-	return l.entry(i), true
+	if i, found := l.search(key); found {
+		return l.entry(i), true
+	}
+	return entry, false
 }
 
 const cacheLine = 64
 
 // prefetch keeps the compiler from dropping loads whose only purpose is to begin early.
 func prefetch[N slot | byte](loaded N) { runtime.KeepAlive(loaded) }
+
+// firstWith returns the first slot with this label. If there is none, it returns the first with a greater head.
+func (l *leaf[T]) firstWith(wanted label) (i int, ok bool) {
+	slots := l.slots[:l.count]
+	for i = countBelow(slots, wanted.head()); i < len(slots) && slots[i].label().head() == wanted.head(); i++ {
+		if slots[i].label() == wanted {
+			return i, true
+		}
+	}
+	return i, false
+}
 
 // search returns the number of keys below key, and whether the next is key.
 func (l *leaf[T]) search(key []byte) (i int, found bool) {
@@ -115,22 +117,15 @@ func (l *leaf[T]) search(key []byte) (i int, found bool) {
 		}
 		return l.count, false
 	}
-	low, high := l.withHeadOf(suffix)
-	return l.searchBetween(low, high, suffix)
-}
-
-// withHeadOf returns the range of the slots that have the same head as suffix.
-func (l *leaf[T]) withHeadOf(suffix []byte) (low, high int) {
-	slots, head := l.slots[:l.count], headOf(suffix)&headMask
-	low = countBelow(slots, head)
-	for high = low; high < len(slots) && slots[high].head() == head; {
-		high++
+	wanted := labelOf(key, l.prefix)
+	high, labelled := l.firstWith(wanted)
+	if labelled {
+		if other, _, _ := l.record(high); bytes.Equal(other, suffix) {
+			return high, true
+		}
+		high = l.count
 	}
-	return low, high
-}
-
-func (l *leaf[T]) searchBetween(low, high int, suffix []byte) (i int, found bool) {
-	for low < high {
+	for low := countBelow(l.slots[:high], wanted.head()); low < high; {
 		middle := (low + high) / 2
 		other, _, _ := l.record(middle)
 		switch order := bytes.Compare(other, suffix); {
@@ -142,7 +137,7 @@ func (l *leaf[T]) searchBetween(low, high int, suffix []byte) (i int, found bool
 			high = middle
 		}
 	}
-	return low, false
+	return high, false
 }
 
 func (l *leaf[T]) len() int { return l.count }
@@ -226,7 +221,7 @@ func (l *leaf[T]) set(e *editor[T], key []byte, entry Entry[T]) []part[T] {
 	if number < 0 || found && number != l.slots[i].attachment() {
 		number = l.attach(i, number, entry.Attachment)
 	}
-	l.slots[i] = newSlot(suffix, number, l.appendRecord(suffix, entry.Value))
+	l.slots[i] = newSlot(labelOf(key, l.prefix), number, l.appendRecord(suffix, entry.Value))
 	end := len(l.slab)
 	e.stored = l.slab[end-len(entry.Value) : end : end]
 	if found {

@@ -65,7 +65,7 @@ func DecodeConnectReply(frame []byte) (ConnectReply, error) {
 }
 
 func (d *Decoder) readOnlyFlag() (readOnly, absent bool) {
-	if len(d.rest) == 0 {
+	if len(d.Rest()) == 0 {
 		return false, true
 	}
 	return d.Bool(), false

@@ -67,12 +67,15 @@ func appendVector[T any](b []byte, v []T, element func([]byte, T) []byte) []byte
 // A Decoder reads Jute values from a slice. After the first failure every
 // value is zero and Err reports it, so a record needs one check, at its end.
 type Decoder struct {
-	rest   []byte
+	bytes  []byte
+	read   int // an offset is quicker to advance than a slice
 	failed bool
+	// measuring makes strings and vectors come back empty, so that nothing is allocated.
+	measuring bool
 }
 
 // NewDecoder returns a Decoder that reads b.
-func NewDecoder(b []byte) *Decoder { return &Decoder{rest: b} }
+func NewDecoder(b []byte) *Decoder { return &Decoder{bytes: b} }
 
 // Err returns ErrMalformed if any read has failed.
 func (d *Decoder) Err() error {
@@ -83,24 +86,24 @@ func (d *Decoder) Err() error {
 }
 
 // Rest returns the bytes not yet read.
-func (d *Decoder) Rest() []byte { return d.rest }
+func (d *Decoder) Rest() []byte { return d.bytes[d.read:] }
 
-func (d *Decoder) fail() { d.rest, d.failed = nil, true }
+func (d *Decoder) fail() { *d = Decoder{failed: true} }
 
-func (d *Decoder) take(n int) []byte {
-	if n < 0 || n > len(d.rest) {
+// advance returns the offset of the next n bytes, and passes them. It fails if there are fewer.
+func (d *Decoder) advance(n int) (at int, ok bool) {
+	if at = d.read; uint(n) > uint(len(d.bytes)-at) {
 		d.fail()
-		return nil
+		return 0, false
 	}
-	b := d.rest[:n:n]
-	d.rest = d.rest[n:]
-	return b
+	d.read = at + n
+	return at, true
 }
 
 // Byte reads one byte.
 func (d *Decoder) Byte() byte {
-	if b := d.take(1); b != nil {
-		return b[0]
+	if at, ok := d.advance(1); ok {
+		return d.bytes[at]
 	}
 	return 0
 }
@@ -110,16 +113,16 @@ func (d *Decoder) Bool() bool { return d.Byte() != 0 }
 
 // Int reads a Jute int.
 func (d *Decoder) Int() int32 {
-	if b := d.take(4); b != nil {
-		return int32(binary.BigEndian.Uint32(b))
+	if at, ok := d.advance(4); ok {
+		return int32(binary.BigEndian.Uint32(d.bytes[at : at+4]))
 	}
 	return 0
 }
 
 // Long reads a Jute long.
 func (d *Decoder) Long() int64 {
-	if b := d.take(8); b != nil {
-		return int64(binary.BigEndian.Uint64(b))
+	if at, ok := d.advance(8); ok {
+		return int64(binary.BigEndian.Uint64(d.bytes[at : at+8]))
 	}
 	return 0
 }
@@ -131,11 +134,21 @@ func (d *Decoder) Buffer() []byte {
 	if n == null || d.failed {
 		return nil
 	}
-	return d.take(int(n))
+	if at, ok := d.advance(int(n)); ok {
+		return d.bytes[at:d.read:d.read]
+	}
+	return nil
 }
 
 // Text reads a Jute string. Null reads as empty, as some clients write it.
-func (d *Decoder) Text() string { return string(d.Buffer()) }
+func (d *Decoder) Text() string { return d.text(d.Buffer()) }
+
+func (d *Decoder) text(b []byte) string {
+	if d.measuring {
+		return ""
+	}
+	return string(b)
+}
 
 // OptionalText reads a Jute string; null is nil.
 func (d *Decoder) OptionalText() *string {
@@ -151,7 +164,7 @@ func (d *Decoder) requiredText() string {
 	if b == nil {
 		d.fail()
 	}
-	return string(b)
+	return d.text(b)
 }
 
 // Texts reads a vector of strings; null is nil, and empty is not.
@@ -161,11 +174,17 @@ func (d *Decoder) Texts() []string { return readVector(d, 4, d.Text) }
 // an element takes at least minSize of them.
 func readVector[T any](d *Decoder, minSize int, element func() T) []T {
 	n := int(d.Int())
-	if n > len(d.rest)/minSize {
+	if n > len(d.Rest())/minSize {
 		d.fail()
 	}
 	if n == null || d.failed {
 		return nil
+	}
+	if d.measuring {
+		for range n {
+			element()
+		}
+		return []T{}
 	}
 	v := make([]T, max(n, 0))
 	for i := range v {

@@ -1,5 +1,7 @@
 package wire
 
+import "slices"
+
 // Stat is a node's metadata. Times are Unix milliseconds.
 type Stat struct {
 	Czxid          int64
@@ -20,12 +22,15 @@ const StatSize = 68
 
 // AppendStat appends s.
 func AppendStat(b []byte, s *Stat) []byte {
-	b = AppendLong(AppendLong(b, s.Czxid), s.Mzxid)
-	b = AppendLong(AppendLong(b, s.Ctime), s.Mtime)
-	b = AppendInt(AppendInt(AppendInt(b, s.Version), s.Cversion), s.Aversion)
-	b = AppendLong(b, s.EphemeralOwner)
-	b = AppendInt(AppendInt(b, s.DataLength), s.NumChildren)
-	return AppendLong(b, s.Pzxid)
+	// In room of a known size, the compiler leaves out the check before each field.
+	b = slices.Grow(b, StatSize)
+	room := b[len(b):][:0:StatSize]
+	room = AppendLong(AppendLong(room, s.Czxid), s.Mzxid)
+	room = AppendLong(AppendLong(room, s.Ctime), s.Mtime)
+	room = AppendInt(AppendInt(AppendInt(room, s.Version), s.Cversion), s.Aversion)
+	room = AppendLong(room, s.EphemeralOwner)
+	room = AppendInt(AppendInt(room, s.DataLength), s.NumChildren)
+	return b[:len(b)+len(AppendLong(room, s.Pzxid))]
 }
 
 // Stat reads a Stat.
@@ -95,7 +100,7 @@ func (d *Decoder) textLike(usual string) string {
 	if string(b) == usual {
 		return usual
 	}
-	return string(b)
+	return d.text(b)
 }
 
 // An Event is a watch notification.

@@ -161,7 +161,7 @@ func (r *Reply) AppendBody(b []byte) []byte {
 // request's. Data shares the bytes of body.
 func (r *Reply) DecodeBody(op Op, body []byte) error {
 	*r = Reply{Op: op}
-	d := Decoder{rest: body}
+	d := Decoder{bytes: body}
 	if op == OpMulti || op == OpMultiRead {
 		r.decodeSteps(&d)
 	} else {
@@ -212,7 +212,7 @@ func (r *Reply) decodeSteps(d *Decoder) {
 // other number is malformed, so the request bounds the memory, not the reply.
 func (r *Reply) DecodeSteps(op Op, body []byte, n int) error {
 	*r = Reply{Op: op, Steps: make([]Reply, n)}
-	d := Decoder{rest: body}
+	d := Decoder{bytes: body}
 	for i := range r.Steps {
 		step, done := d.stepHeader()
 		if done || step != OpError && !op.Holds(step) {

@@ -112,14 +112,23 @@ func (r *Request) DecodeBody(op Op, body []byte) error {
 // It is part of the format of the server's log: see the package's comment.
 func (r *Request) DecodePrefix(op Op, body []byte) (size int, err error) {
 	*r = Request{Op: op}
-	d := Decoder{rest: body}
+	return r.decodeWhole(&Decoder{bytes: body})
+}
+
+// MeasureRequest returns what DecodePrefix would, and spares the allocations.
+func MeasureRequest(op Op, body []byte) (size int, err error) {
+	return (&Request{Op: op}).decodeWhole(&Decoder{bytes: body, measuring: true})
+}
+
+func (r *Request) decodeWhole(d *Decoder) (size int, err error) {
+	size = len(d.Rest())
 	switch {
-	case op == OpMulti || op == OpMultiRead:
-		r.decodeSteps(&d)
-	case !r.decode(&d):
+	case r.Op == OpMulti || r.Op == OpMultiRead:
+		r.decodeSteps(d)
+	case !r.decode(d):
 		return 0, ErrUnknownOp
 	}
-	return len(body) - len(d.rest), d.Err()
+	return size - len(d.Rest()), d.Err()
 }
 
 func (r *Request) decode(d *Decoder) (known bool) {
@@ -170,8 +179,10 @@ func (r *Request) decodeSteps(d *Decoder) {
 			d.fail()
 			return
 		}
-		r.Steps = append(r.Steps, Request{Op: op})
-		r.Steps[len(r.Steps)-1].decode(d)
+		step := Request{Op: op}
+		if step.decode(d); !d.measuring {
+			r.Steps = append(r.Steps, step)
+		}
 	}
 }
 
@@ -211,7 +222,7 @@ func (d *Decoder) stepHeader() (op Op, done bool) {
 
 // DecodeLookup decodes the body of an exists or a getData, and allocates nothing: path is part of body.
 func DecodeLookup(body []byte) (path []byte, watch, ok bool) {
-	d := Decoder{rest: body}
+	d := Decoder{bytes: body}
 	path, watch = d.Buffer(), d.Bool()
 	return path, watch, path != nil && !d.failed
 }

@@ -22,10 +22,12 @@ var errNotAuthenticated = errors.New("the server requires authentication")
 // them. Its own fields belong to its one goroutine, and need no lock.
 type reader struct {
 	*conn
-	frames  *wire.FrameReader
-	burst   burst
-	shift   shift
-	command []byte // the buffer in which writes are encoded
+	frames *wire.FrameReader
+	burst  burst
+	shift  shift
+	// write is the one in hand, and command the buffer in which it is encoded.
+	write   state.Write
+	command []byte
 	// spare is a send queue's buffer, on its way from a connection that is parked to the next to wake.
 	spare []byte
 	armer armer

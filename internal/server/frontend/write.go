@@ -16,26 +16,28 @@ func (r *reader) submit(xid int32, op wire.Op, body []byte) error {
 	case r.lease == nil:
 		return r.enqueue(request{xid: xid, op: op, refusal: wire.NotReadOnly})
 	}
-	w := state.Write{Op: op, Body: body}
+	w := &r.write
+	*w = state.Write{Op: op, Body: body}
+	defer func() { w.Body = nil }() // it may be large
 	if r.front.store.Level() >= state.LevelStrictWrites && !w.MakeStrict() {
 		return r.enqueue(request{xid: xid, op: op, refusal: wire.MarshallingError})
 	}
 	if upstream := r.front.cfg.Upstream; upstream != nil {
-		if code := upstream.Refusal(&w); code != wire.OK {
+		if code := upstream.Refusal(w); code != wire.OK {
 			return r.enqueue(request{xid: xid, op: op, refusal: code})
 		}
 	}
 	switch op {
 	case wire.OpCloseSession:
-		return r.closeSession(xid, &w)
+		return r.closeSession(xid, w)
 	case wire.OpReconfig:
 		return r.reconfigure(xid, w)
 	}
 	if r.forRequest != nil { // it was given room before it was read
-		r.propose(xid, &w)
+		r.propose(xid, w)
 		return nil
 	}
-	admitted, err := r.waitForRoom(len(w.Body), r.throttleDeadline(), func() { r.propose(xid, &w) })
+	admitted, err := r.waitForRoom(len(w.Body), r.throttleDeadline(), func() { r.propose(xid, w) })
 	if admitted || err != nil {
 		return err
 	}
@@ -93,7 +95,7 @@ func (r *reader) propose(xid int32, w *state.Write) {
 
 // reconfigure holds its reply until Raft has followed, so that an operator who
 // hears that a member is out can switch it off.
-func (r *reader) reconfigure(xid int32, w state.Write) error {
+func (r *reader) reconfigure(xid int32, w *state.Write) error {
 	if err := r.drain(); err != nil {
 		return err
 	}
@@ -114,7 +116,7 @@ func (r *reader) reconfigure(xid int32, w state.Write) error {
 	defer r.out.unlockSending()
 	return r.front.log.Reconfigure(ctx, func(health state.Health) error {
 		w.Health = health.Append(nil)
-		r.propose(xid, &w)
+		r.propose(xid, w)
 		_, err := r.sleepUntil(r.backlog.empty, time.Time{})
 		return err
 	})

@@ -23,8 +23,7 @@ import (
 // none: the result is then wire.MarshallingError, with no zxid taken and nothing
 // changed, and the caller gives that answer itself.
 func (c *Write) MakeStrict() bool {
-	var req wire.Request
-	switch size, err := req.DecodePrefix(c.Op, c.Body); {
+	switch size, err := wire.MeasureRequest(c.Op, c.Body); {
 	case err == nil:
 		c.Body = c.Body[:size] // Apache ignores what follows
 	case c.Op == wire.OpMulti:

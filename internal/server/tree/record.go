@@ -50,8 +50,7 @@ type largeData struct {
 
 type entry = bytemap.Entry[attachment]
 
-// encode returns the entry for n, with its record appended to b. It copies large data
-// unless n came from a tree with it, and points n at the copy.
+// encode returns the entry for n, with its record appended to b.
 func (n *Node) encode(b []byte) entry {
 	numbers := [numberCount]uint64{
 		czxid: uint64(n.Czxid), mzxidLessCzxid: uint64(n.Mzxid - n.Czxid), pzxidLessCzxid: uint64(n.Pzxid - n.Czxid),
@@ -71,14 +70,22 @@ func (n *Node) encode(b []byte) entry {
 		b = binary.AppendUvarint(b, numbers[bits.TrailingZeros64(present)])
 	}
 
+	if !n.keepLargeData() {
+		b = append(b, n.Data...)
+	}
+	return entry{Value: b, Attachment: attachment{n.ACL, n.large}}
+}
+
+// keepLargeData reports whether n's data is large. It then points n at a copy, unless n came from a tree with it.
+func (n *Node) keepLargeData() bool {
 	switch {
 	case len(n.Data) <= maxInline:
-		b, n.large = append(b, n.Data...), nil
+		n.large = nil
 	case n.large == nil || !sameSlice(n.large.bytes, n.Data):
 		n.Data = bytes.Clone(n.Data)
 		n.large = &largeData{n.Data, xxhash.Sum64(n.Data)}
 	}
-	return entry{Value: b, Attachment: attachment{n.ACL, n.large}}
+	return n.large != nil
 }
 
 // decode is the inverse of encode. The data is not copied.
@@ -86,7 +93,7 @@ func (n *Node) decode(e entry) {
 	var numbers [numberCount]uint64
 	present, read := binary.Uvarint(e.Value)
 	for ; present != 0; present &= present - 1 {
-		number, size := binary.Uvarint(e.Value[read:])
+		number, size := uvarint(e.Value[read:])
 		numbers[bits.TrailingZeros64(present)], read = number, read+size
 	}
 	n.Data, n.ACL, n.large = e.Value[read:], e.Attachment.acl, e.Attachment.large
@@ -101,6 +108,23 @@ func (n *Node) decode(e entry) {
 	n.Version, n.Aversion = int32(numbers[version]), int32(numbers[aversion])
 	n.Creates, n.Children = int32(numbers[creates]), int32(numbers[children])
 	n.Kind, n.ownerOrTTL, n.timer = Kind(numbers[kind]), int64(numbers[ownerOrTTL]), int64(numbers[timer])
+}
+
+// uvarint is binary.Uvarint, with no loop where it can take eight bytes at once. Zxids and times have five or six.
+func uvarint(b []byte) (number uint64, size int) {
+	if len(b) < 8 {
+		return binary.Uvarint(b)
+	}
+	word := binary.LittleEndian.Uint64(b)
+	lasts := ^word & 0x8080808080808080 // the bytes that would end a varint
+	if lasts == 0 {
+		return binary.Uvarint(b)
+	}
+	word &= lasts ^ (lasts - 1)
+	// These close the gaps between the groups of seven bits, in pairs.
+	word = word&0x007f007f007f007f | word&0x7f007f007f007f00>>1
+	word = word&0x00003fff00003fff | word&0x3fff00003fff0000>>2
+	return word&0x000000000fffffff | word&0x0fffffff00000000>>4, bits.TrailingZeros64(lasts)/8 + 1
 }
 
 func sameSlice(a, b []byte) bool { return len(a) == len(b) && len(a) > 0 && &a[0] == &b[0] }

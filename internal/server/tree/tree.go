@@ -30,6 +30,7 @@ type Tree struct {
 
 // Freeze returns the nodes as they are now. It copies none of them.
 func (t *Tree) Freeze() View {
+	t.dropLatest()
 	return View{nodes: t.nodes.Freeze(), deepest: t.deepest, ephemerals: t.ephemerals.freeze(), expiry: t.expiry.freeze()}
 }
 
@@ -45,54 +46,68 @@ func (t *Tree) Put(path string, node Node) { t.Swap(path, &node, new(Node)) }
 // Swap is Put for a caller that needs both versions. It points n at the stored data, and
 // returns the node that n replaces, if any, in old.
 func (t *Tree) Swap(path string, n, old *Node) *Node {
-	d, e := depth(path), n.encode(t.record[:0])
-	t.key, t.record, t.deepest = appendKey(t.key[:0], d, path), e.Value, max(t.deepest, d)
-	stored, before, replaced := t.nodes.Set(t.key, e)
-	if n.large == nil && n.Data != nil {
-		n.Data = stored[len(stored)-len(n.Data):]
+	if l := t.latest; l.is(path) {
+		*old = l.node
+		t.digest -= l.sum
+		l.replace(n)
+		t.digest += l.sum
+	} else {
+		before, replaced := t.store(path, n)
+		pathHash := xxhash.Sum64String(path)
+		sum := n.sum(pathHash)
+		if t.digest += sum; !replaced {
+			t.count(len(path), n, +1)
+			t.index(path, n, +1)
+			return nil
+		}
+		old.decode(before)
+		t.digest -= old.sum(pathHash)
+		t.holdLatest(path, pathHash, n, sum)
 	}
-
-	pathHash := xxhash.Sum64String(path)
 	// The new node is counted first, so that an ACL both have stays in the pool.
-	t.account(pathHash, len(path), n, +1)
-	if !replaced {
-		t.index(path, n, +1)
-		return nil
-	}
-	old.decode(before)
-	t.account(pathHash, len(path), old, -1)
+	t.count(len(path), n, +1)
+	t.count(len(path), old, -1)
 	t.indexOwner(path, old.Owner(), n.Owner())
 	t.expiry.update(path, old, -1)
 	t.expiry.update(path, n, +1)
 	return old
 }
 
+// store puts n in the map, and points it at the data there. It returns the entry that it replaced.
+func (t *Tree) store(path string, n *Node) (before entry, replaced bool) {
+	d, e := depth(path), n.encode(t.record[:0])
+	t.key, t.record, t.deepest = appendKey(t.key[:0], d, path), e.Value, max(t.deepest, d)
+	stored, before, replaced := t.nodes.Set(t.key, e)
+	if n.large == nil && n.Data != nil {
+		n.Data = stored[len(stored)-len(n.Data):]
+	}
+	return before, replaced
+}
+
 // Remove removes the node at path. It returns that node in old, or nil if there was none.
 func (t *Tree) Remove(path string, old *Node) *Node {
+	if t.latest.is(path) {
+		t.dropLatest()
+	}
 	t.key = appendKey(t.key[:0], depth(path), path)
 	before, removed := t.nodes.Delete(t.key)
 	if !removed {
 		return nil
 	}
 	old.decode(before)
-	t.account(xxhash.Sum64String(path), len(path), old, -1)
+	t.digest -= old.sum(xxhash.Sum64String(path))
+	t.count(len(path), old, -1)
 	t.index(path, old, -1)
 	return old
 }
 
-// account adds n to the totals if sign is +1, and takes it out again if sign is -1.
-func (t *Tree) account(pathHash uint64, pathLength int, n *Node, sign int) {
-	t.digest += uint64(sign) * n.sum(pathHash)
-	t.count(pathLength, n, sign)
-}
-
-// count is account without the digest.
+// count adds n to the size and to the users of its ACL if sign is +1, and takes it out again if sign is -1.
 func (t *Tree) count(pathLength int, n *Node, sign int) {
 	t.bytes += int64(sign * (pathLength + len(n.Data)))
 	t.acls.Use(n.ACL, sign)
 }
 
-// index is account for the indexes.
+// index is count for the indexes.
 func (t *Tree) index(path string, n *Node, sign int) {
 	if owner := n.Owner(); owner != 0 {
 		t.ephemerals.update(owner, path, sign)

@@ -15,6 +15,8 @@ type View struct {
 	// nodes is in order of depth and then of path, so a node's children are neighbours
 	// and no node needs a list of them.
 	nodes bytemap.Map[attachment]
+	// latest may have a later version of one of them. It is nil in a frozen View.
+	latest *latestNode
 	// deepest is at least the depth of every node.
 	deepest int
 	// ephemerals has, under its owner, exactly the nodes that have one.
@@ -44,6 +46,10 @@ func (v *View) Get(path string) *Node { return v.Load(path, new(Node)) }
 
 // Load is Get with the copy in n.
 func (v *View) Load(path string, n *Node) *Node {
+	if v.latest.is(path) {
+		*n = v.latest.node
+		return n
+	}
 	e, ok := v.nodes.Get(appendKey(make([]byte, 0, shortKey), depth(path), path))
 	if !ok {
 		return nil
@@ -90,7 +96,7 @@ func (v *View) Below(path string) iter.Seq2[string, Node] {
 		for d, deeper := depth(path)+1, true; deeper; d++ {
 			deeper = false
 			for p, e := range v.atDepth(d, prefix) {
-				if n.decode(e); !yield(string(p), n) {
+				if v.decode(p, e, &n); !yield(string(p), n) {
 					return
 				}
 				deeper = deeper || n.Children > 0
@@ -133,7 +139,7 @@ func (v *View) Scan() iter.Seq2[[]byte, *Node] {
 	return func(yield func([]byte, *Node) bool) {
 		var n Node
 		for key, e := range v.nodes.From(nil) {
-			if n.decode(e); !yield(key[depthSize:], &n) {
+			if v.decode(key[depthSize:], e, &n); !yield(key[depthSize:], &n) {
 				return
 			}
 		}
