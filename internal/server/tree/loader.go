@@ -3,26 +3,32 @@ package tree
 import (
 	"bytes"
 	"fmt"
+	"sync"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/paddock-zk/paddock/internal/base/bytemap"
 )
 
-// A run of this size fits in a processor's cache, and is worth waking a goroutine for.
-const runBytes = 256 << 10
+const (
+	// A run is full at either of these.
+	runBytes, runNodes = 256 << 10, 2048
+	// With this many runs between them, neither of a Loader's goroutines has to sleep and be woken for each.
+	maxRuns = 16
+)
 
 // A Loader fills an empty Tree from nodes that come in the order of View.All. It is
 // several times quicker than Put, and the result is smaller.
 //
-// Add encodes nodes into a run. While it fills one, a goroutine hashes and stores the one before.
+// Add encodes nodes into runs. A goroutine, which Finish ends, hashes and stores those that are full.
 type Loader struct {
 	tree    *Tree
 	filling *run
-	// stored gives back the run before, once that is stored. It is nil until there is one.
-	stored chan *run
+	// Runs go to the goroutine through full, and come back through empty.
+	full, empty chan *run
+	storing     sync.WaitGroup
 
-	// These belong to whoever stores a run.
+	// These belong to the goroutine.
 	nodes  bytemap.Builder[attachment]
 	digest uint64
 	err    error
@@ -40,13 +46,28 @@ type runNode struct {
 }
 
 // NewLoader returns a Loader for t, of which only ACL may be called until Finish. The caller must call that.
-func NewLoader(t *Tree) *Loader { return &Loader{tree: t, filling: new(run)} }
+func NewLoader(t *Tree) *Loader {
+	l := &Loader{tree: t, filling: new(run), full: make(chan *run, maxRuns), empty: make(chan *run, maxRuns)}
+	for range maxRuns - 1 {
+		l.empty <- new(run)
+	}
+	l.storing.Go(func() {
+		for r := range l.full {
+			l.store(r)
+			l.empty <- r
+		}
+	})
+	return l
+}
 
 // Add stores copies of path, n and its data.
 func (l *Loader) Add(path []byte, n *Node) {
 	t, r, d := l.tree, l.filling, 0
 	if string(path) != "/" {
 		d = bytes.Count(path, []byte{'/'})
+	}
+	if r.bytes == nil && t.bytes >= runBytes { // a small tree does without
+		r.bytes, r.nodes = make([]byte, 0, runBytes+2*maxInline), make([]runNode, 0, runNodes)
 	}
 	withKey := appendKey(r.bytes, d, path)
 	e := n.encode(withKey)
@@ -57,22 +78,10 @@ func (l *Loader) Add(path []byte, n *Node) {
 	if n.Kind != Persistent || bytes.HasSuffix(path, []byte(limitsSuffix)) { // no other node is in an index
 		t.index(string(path), n, +1)
 	}
-	if len(r.bytes) >= runBytes {
-		l.filling = l.awaitStored()
-		go func() {
-			l.store(r)
-			l.stored <- r
-		}()
+	if len(r.bytes) >= runBytes || len(r.nodes) == runNodes {
+		l.full <- r
+		l.filling = <-l.empty
 	}
-}
-
-// awaitStored returns an empty run, when no other is being stored.
-func (l *Loader) awaitStored() *run {
-	if l.stored == nil {
-		l.stored = make(chan *run, 1)
-		return new(run)
-	}
-	return <-l.stored
 }
 
 func (l *Loader) store(r *run) {
@@ -92,8 +101,9 @@ func (l *Loader) store(r *run) {
 
 // Finish gives the Tree its nodes. If they were out of order it fails, and the Tree must not be used.
 func (l *Loader) Finish() error {
-	l.awaitStored()
-	l.store(l.filling)
+	l.full <- l.filling
+	close(l.full)
+	l.storing.Wait()
 	l.tree.nodes, l.tree.digest = l.nodes.Map(), l.digest
 	return l.err
 }

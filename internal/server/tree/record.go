@@ -67,7 +67,7 @@ func (n *Node) encode(b []byte) entry {
 		present |= (number | -number) >> 63 << i
 	}
 	for b = binary.AppendUvarint(b, present); present != 0; present &= present - 1 {
-		b = binary.AppendUvarint(b, numbers[bits.TrailingZeros64(present)])
+		b = appendUvarint(b, numbers[bits.TrailingZeros64(present)])
 	}
 
 	if !n.keepLargeData() {
@@ -108,23 +108,6 @@ func (n *Node) decode(e entry) {
 	n.Version, n.Aversion = int32(numbers[version]), int32(numbers[aversion])
 	n.Creates, n.Children = int32(numbers[creates]), int32(numbers[children])
 	n.Kind, n.ownerOrTTL, n.timer = Kind(numbers[kind]), int64(numbers[ownerOrTTL]), int64(numbers[timer])
-}
-
-// uvarint is binary.Uvarint, with no loop where it can take eight bytes at once. Zxids and times have five or six.
-func uvarint(b []byte) (number uint64, size int) {
-	if len(b) < 8 {
-		return binary.Uvarint(b)
-	}
-	word := binary.LittleEndian.Uint64(b)
-	lasts := ^word & 0x8080808080808080 // the bytes that would end a varint
-	if lasts == 0 {
-		return binary.Uvarint(b)
-	}
-	word &= lasts ^ (lasts - 1)
-	// These close the gaps between the groups of seven bits, in pairs.
-	word = word&0x007f007f007f007f | word&0x7f007f007f007f00>>1
-	word = word&0x00003fff00003fff | word&0x3fff00003fff0000>>2
-	return word&0x000000000fffffff | word&0x0fffffff00000000>>4, bits.TrailingZeros64(lasts)/8 + 1
 }
 
 func sameSlice(a, b []byte) bool { return len(a) == len(b) && len(a) > 0 && &a[0] == &b[0] }
