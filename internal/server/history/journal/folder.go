@@ -69,7 +69,23 @@ func (d Dir) Edit(name string) (File, error) {
 	if err := os.Mkdir(string(d), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
-	return os.OpenFile(d.path(name), os.O_RDWR|os.O_CREATE, 0o600)
+	f, err := os.OpenFile(d.path(name), os.O_RDWR|os.O_CREATE, 0o600)
+	return growingFile{f}, err
+}
+
+// writebackBytes is how much of a growingFile waits in memory.
+const writebackBytes = 1 << 20
+
+// A growingFile has the system write it back as it grows. Otherwise the Sync at a snapshot would
+// give the disk many megabytes at once, and the log's next fsync would wait behind them.
+type growingFile struct{ *os.File }
+
+func (f growingFile) WriteAt(p []byte, offset int64) (int, error) {
+	n, err := f.File.WriteAt(p, offset)
+	if whole := (offset + int64(n)) / writebackBytes * writebackBytes; whole > offset {
+		startWriteback(f.File, whole)
+	}
+	return n, err
 }
 
 // Rename is Folder.Rename.
