@@ -14,10 +14,17 @@ const fewCores = 4
 // busy, and the log nearly always has one that does. The spare keeps every core at work
 // meanwhile. The setting is the whole process's, so it is for the command, never for a library.
 func addSpareProcessor() {
-	if os.Getenv("GOMAXPROCS") == "" && wantsSpareProcessor(runtime.GOMAXPROCS(0), runtime.NumCPU()) {
-		runtime.GOMAXPROCS(runtime.NumCPU() + 1)
+	now := runtime.GOMAXPROCS(0)
+	// Setting it, even to the same, would stop Go from following changes of a container's quota.
+	if wanted := withSpareProcessor(os.Getenv("GOMAXPROCS"), now, runtime.NumCPU()); wanted != now {
+		runtime.GOMAXPROCS(wanted)
 	}
 }
 
-// wantsSpareProcessor is false under a quota that is below the cores, which a spare would overdraw.
-func wantsSpareProcessor(processors, cores int) bool { return processors == cores && cores <= fewCores }
+// withSpareProcessor adds none to an operator's setting, or under a quota, which a spare would overdraw.
+func withSpareProcessor(setting string, processors, cores int) int {
+	if setting == "" && processors == cores && cores <= fewCores {
+		return processors + 1
+	}
+	return processors
+}

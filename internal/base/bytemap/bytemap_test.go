@@ -96,6 +96,9 @@ var keyShapes = map[string]func(r *rand.Rand) string{
 	"counted":     inRuns("/%d/%d"),
 	"paths":       func(r *rand.Rand) string { return fmt.Sprintf("/service/%d/%d", r.IntN(100), r.IntN(200)) },
 	"equal heads": func(r *rand.Rand) string { return fmt.Sprintf("%d-has-a-long-middle-%d", r.IntN(300), r.IntN(50)) },
+	"equal heads and ends": func(r *rand.Rand) string {
+		return fmt.Sprintf("%d-has-a-long-middle-%02d-and-one-end", r.IntN(300), r.IntN(50))
+	},
 	"zeros and prefixes of each other": func(r *rand.Rand) string {
 		key := make([]byte, r.IntN(13))
 		for i := range key {

@@ -138,13 +138,35 @@ func TestHostileCountCostsNoMemory(t *testing.T) {
 }
 
 // Whatever decodes must encode to bytes that decode to the same.
+func TestMeasuringAgreesWithDecodingWhereverARequestIsCut(t *testing.T) {
+	for _, req := range sampleRequests() {
+		body := append(req.AppendBody(nil), "more"...)
+		for end := range len(body) + 1 {
+			size, err := new(wire.Request).DecodePrefix(req.Op, body[:end])
+			if measured, refused := wire.MeasureRequest(req.Op, body[:end]); measured != size || !errors.Is(refused, err) {
+				t.Errorf("%v cut at %d: measured as %d bytes (%v), and decoded as %d (%v)", req.Op, end, measured, refused, size, err)
+			}
+		}
+		if !req.Op.IsWrite() || req.Op == wire.OpReconfig {
+			continue
+		}
+		if allocations := testing.AllocsPerRun(5, func() { _, _ = wire.MeasureRequest(req.Op, body) }); allocations > 0 {
+			t.Errorf("measuring a %v made %v allocations", req.Op, allocations)
+		}
+	}
+}
+
 func FuzzRequest(f *testing.F) {
 	for _, req := range sampleRequests() {
 		f.Add(int32(req.Op), req.AppendBody(nil))
 	}
 	f.Fuzz(func(t *testing.T, op int32, body []byte) {
 		var first, second wire.Request
-		if first.DecodeBody(wire.Op(op), body) != nil {
+		size, err := first.DecodePrefix(wire.Op(op), body)
+		if measured, refused := wire.MeasureRequest(wire.Op(op), body); measured != size || !errors.Is(refused, err) {
+			t.Errorf("measured as %d bytes (%v), and decoded as %d (%v)", measured, refused, size, err)
+		}
+		if err != nil {
 			return
 		}
 		encoded := first.AppendBody(nil)

@@ -146,7 +146,7 @@ type Frontend struct {
 
 // New returns a Frontend that serves what is in st, and listens to it.
 func New(cfg Config, st *store.Store) *Frontend {
-	processors := min(runtime.GOMAXPROCS(0), runtime.NumCPU())
+	processors := min(runtime.GOMAXPROCS(0), runtime.NumCPU()) // a spare one is for waits on the disk
 	f := &Frontend{
 		cfg: cfg, store: st, reporter: liveness.NewReporter(), turns: make(turns, processors),
 		senders:  senders{most: processors},
