@@ -5,7 +5,7 @@ import (
 	"runtime"
 )
 
-// fewCores is the most at which one busy processor is a large share of them.
+// With more cores than this, one that is idle matters little.
 const fewCores = 4
 
 // addSpareProcessor lets Go run one more goroutine than a small machine has cores.
@@ -21,7 +21,8 @@ func addSpareProcessor() {
 	}
 }
 
-// withSpareProcessor adds none to an operator's setting, or under a quota, which a spare would overdraw.
+// withSpareProcessor adds none to an operator's setting. Nor does it where a quota has made Go use
+// fewer processors than there are cores: a spare would let the process run on one core more.
 func withSpareProcessor(setting string, processors, cores int) int {
 	if setting == "" && processors == cores && cores <= fewCores {
 		return processors + 1

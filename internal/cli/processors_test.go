@@ -2,7 +2,7 @@ package cli
 
 import "testing"
 
-func TestOnlyASmallMachineWithoutAQuotaGetsASpareProcessor(t *testing.T) {
+func TestOnlyASmallMachineWithAllCoresInUseGetsASpareProcessor(t *testing.T) {
 	for _, c := range []struct {
 		setting                 string
 		processors, cores, want int

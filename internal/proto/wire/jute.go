@@ -70,7 +70,7 @@ type Decoder struct {
 	bytes  []byte
 	read   int // an offset is quicker to advance than a slice
 	failed bool
-	// measuring makes strings and vectors come back empty, so that nothing is allocated.
+	// measuring makes Text and vectors come back empty, which spares their allocations.
 	measuring bool
 }
 

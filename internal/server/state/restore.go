@@ -23,9 +23,7 @@ func Restore(r io.Reader, log *slog.Logger) (*State, error) {
 		err = in.each(in.sessions, in.session)
 	}
 	if err == nil {
-		in.loader = tree.NewLoader(&in.state.tree)
-		err = in.each(in.nodes, in.node)
-		err = cmp.Or(in.loader.Finish(), err) // a node that is out of order came first
+		err = in.allNodes()
 	}
 	if err == nil {
 		err = in.end()
@@ -123,6 +121,12 @@ func decodeNodeFields(d *wire.Decoder, n *tree.Node) (path []byte, err error) {
 	}
 	n.Version, n.Aversion, n.Creates, n.Children = d.Int(), d.Int(), d.Int(), d.Int()
 	return path, err
+}
+
+func (in *restorer) allNodes() (err error) {
+	in.loader = tree.NewLoader(&in.state.tree)
+	defer func() { err = cmp.Or(in.loader.Finish(), err) }() // a node that is out of order came first
+	return in.each(in.nodes, in.node)
 }
 
 func (in *restorer) node(d *wire.Decoder) error {

@@ -1,6 +1,6 @@
 package tree
 
-import "bytes"
+import "slices"
 
 // A latestNode is the node that a Tree last replaced, kept decoded. Changes often come in
 // runs to one node, such as a counter or the parent of a queue. All of a run but the first
@@ -23,7 +23,7 @@ func (l *latestNode) is(path string) bool { return l != nil && l.held && l.path 
 // replace puts a copy of n in the node's place, and points n at the copy's data.
 func (l *latestNode) replace(n *Node) {
 	if !n.keepLargeData() && !sameSlice(n.Data, l.node.Data) {
-		n.Data = bytes.Clone(n.Data)
+		n.Data = slices.Clip(slices.Clone(n.Data))
 	}
 	l.node, l.sum, l.unstored = *n, n.sum(l.pathHash), true
 }

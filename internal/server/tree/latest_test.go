@@ -72,7 +72,9 @@ func TestRunsOfChangesAgreeWithAModel(t *testing.T) {
 				n.Version, n.ACL = version, nodes.ACL([]wire.ACL{{Perms: wire.Perm(step % 2)}})
 				want[path] = describe(n)
 				old = nodes.Swap(path, n, new(tree.Node))
-				clear(given)
+				if clear(given); len(n.Data) <= 512 && cap(n.Data) > len(n.Data) {
+					t.Fatal("an append to the data would write to memory that readers share")
+				}
 				handedOut[n] = want[path]
 			}
 			handedOut[old] = was
