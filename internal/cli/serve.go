@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -273,7 +274,7 @@ func serve(ctx context.Context, cfg server.Config, hangups <-chan os.Signal) err
 			attrs = append(attrs, port[0], port[1])
 		}
 	}
-	cfg.Logger.Info("listening", attrs...)
+	cfg.Logger.Info("listening", append(attrs, "processors", runtime.GOMAXPROCS(0))...)
 	notify.started(ctx, srv, &cfg, background.Go)
 	for {
 		select {
