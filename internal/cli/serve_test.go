@@ -6,10 +6,12 @@ import (
 	"bufio"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -154,6 +156,18 @@ func TestServeFailsInOneLine(t *testing.T) {
 	})
 	t.Run("no such file", func(t *testing.T) { serveFails(t, []string{anyPort, "missing.cfg"}, "missing.cfg") })
 	t.Run("bad value", func(t *testing.T) { serveFails(t, []string{anyPort, "-Djute.maxbuffer=4M"}, `-Djute.maxbuffer="4M"`) })
+}
+
+func TestServeSaysHowManyProcessorsItHas(t *testing.T) {
+	wanted := map[string]int{"7": 7}
+	if cores := runtime.NumCPU(); cores <= 2 { // Go uses that many under any quota
+		wanted[""] = cores + 1
+	}
+	for setting, processors := range wanted {
+		serve := serveIn(t, t.TempDir())
+		serve.Env = []string{"GOMAXPROCS=" + setting}
+		serve.Start(t, "--data-dir", "data", "--listen", "127.0.0.1:0").Expect(t, fmt.Sprintf(" processors=%d\n", processors))
+	}
 }
 
 func TestServeTakesItsIDFromAFlag(t *testing.T) {
