@@ -95,7 +95,7 @@ func (r *run) awaitEtcdLeader(members []etcdMember) (hosts []string) {
 	r.await("etcd's leader", waitLimit, func() bool {
 		var leaders, followers []string
 		for _, m := range members {
-			if processorTimeOf(m.PID()) == 0 {
+			if m.Exited() {
 				check(fmt.Errorf("etcd has ended:\n%s", m.Output()))
 			}
 			if metrics := m.metrics(); field(metrics, "etcd_server_is_leader ") == "1" {

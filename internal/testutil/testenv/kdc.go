@@ -79,7 +79,7 @@ func startRealm(t testing.TB, realm, configFile string) *KDC {
 	k.program(t, "kdb5_util", "krb5-kdc").Run(t, "-r", realm, "create", "-s", "-P", "test-master-key")
 	k.proc = k.program(t, "krb5kdc", "krb5-kdc").Start(t, "-r", realm, "-n")
 	Eventually(t, "the KDC", func() bool {
-		if k.proc.exited() {
+		if k.proc.Exited() {
 			t.Fatal("the KDC ended")
 		}
 		conn, err := net.Dial("tcp", addr)

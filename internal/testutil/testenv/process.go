@@ -111,7 +111,7 @@ func (p *Process) Send(t testing.TB, line string) {
 func (p *Process) Expect(t testing.TB, text string) (upTo string) {
 	t.Helper()
 	Eventually(t, "the output "+text, func() bool {
-		exited := p.exited()
+		exited := p.Exited()
 		before, _, found := strings.Cut(p.out.String()[p.seen:], text)
 		if !found && exited {
 			t.Fatalf("the program ended (%v) without printing %q", p.err, text)
@@ -147,13 +147,14 @@ func (p *Process) Interrupt(t testing.TB) {
 
 // Kill ends the process and its children at once, and waits for it.
 func (p *Process) Kill() {
-	if !p.exited() {
+	if !p.Exited() {
 		kill(p.cmd.Process)
 		<-p.done
 	}
 }
 
-func (p *Process) exited() bool {
+// Exited reports whether the process has ended.
+func (p *Process) Exited() bool {
 	select {
 	case <-p.done:
 		return true

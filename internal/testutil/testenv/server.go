@@ -192,7 +192,7 @@ func (s *Server) Thaw(t testing.TB) {
 }
 
 // Running reports whether the process is alive.
-func (s *Server) Running() bool { return s.proc != nil && !s.proc.exited() }
+func (s *Server) Running() bool { return s.proc != nil && !s.proc.Exited() }
 
 // PID returns the id of the latest process.
 func (s *Server) PID() int { return s.proc.cmd.Process.Pid }
