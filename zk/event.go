@@ -21,7 +21,8 @@ const (
 const (
 	// Gap tells a persistent watch, or the default watcher, that it may have
 	// missed events: after a reconnect, in a new session, or because it was not
-	// read fast enough. The watch goes on; read again what it covers.
+	// read fast enough. The watch goes on; read again what it covers. A change
+	// that any client makes afterwards has its own event, or another Gap.
 	Gap EventType = iota + 100
 	// WatchEnded is the last event of a watch that has not used itself up.
 	WatchEnded

@@ -152,6 +152,7 @@ func (c *Core) ownReply(f *inFlight, code wire.Code) error {
 	}
 	if c.restores--; c.restores == 0 && c.phase == restoring {
 		c.phase = ready
+		c.watches.restored()
 	}
 	return nil
 }

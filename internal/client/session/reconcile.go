@@ -70,8 +70,7 @@ func (t *table) forgetServer() {
 
 // restore returns the requests, of at most limit bytes each, that set every
 // watch on a new connection. Stronger kinds come later, so that they win on a
-// server that keeps one mode for each path. No server replays what persistent
-// watchers missed, so they are told of the gap.
+// server that keeps one mode for each path.
 func (t *table) restore(zxid int64, limit int) (requests []wire.Request) {
 	room := 0
 	for kind := range kinds {
@@ -107,7 +106,21 @@ func (e *entry) restore(kind Kind, r *wire.Request) {
 	if kind >= Persistent {
 		r.Op = wire.OpSetWatches2
 		for _, w := range e.watchers[kind] {
-			w.Sink.Gap()
+			w.missed = true
+		}
+	}
+}
+
+// restored tells the persistent watchers of the gap, since no server replays what they missed.
+// Only now does the server have their watches: a gap that came sooner would not cover a change
+// that another client made just after it.
+func (t *table) restored() {
+	for _, e := range t.entries {
+		for _, list := range e.watchers[Persistent:] {
+			for _, w := range list {
+				w.missed = false
+				w.Sink.Gap()
+			}
 		}
 	}
 }

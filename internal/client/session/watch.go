@@ -39,6 +39,17 @@ type Watcher struct {
 
 	entry *entry // nil unless registered
 	index int    // in the entry's list
+	// missed says that it is being restored, and has not been told of the gap.
+	missed bool
+}
+
+// notify never lets an event from after a gap come before word of that gap.
+func (w *Watcher) notify(ev wire.Event) {
+	if w.missed {
+		w.missed = false
+		w.Sink.Gap()
+	}
+	w.Sink.Notify(ev)
 }
 
 // An entry is everything about one path. Many watchers share what the server
@@ -153,7 +164,7 @@ func (t *table) notify(ev wire.Event, concerned ...Kind) (heard bool) {
 			if kind < Persistent {
 				w.entry = nil
 			}
-			w.Sink.Notify(ev)
+			w.notify(ev)
 		}
 		switch kind {
 		case Data, Exist:
@@ -174,7 +185,7 @@ func (t *table) notifyAbove(ev wire.Event) (heard bool) {
 		}
 		if e := t.entries[ev.Path[:end]]; e != nil {
 			for _, w := range e.watchers[Recursive] {
-				w.Sink.Notify(ev)
+				w.notify(ev)
 				heard = true
 			}
 		}

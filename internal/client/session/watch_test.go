@@ -202,6 +202,47 @@ func TestWatchersThatShareAConnectionHearWhatEachWouldAlone(t *testing.T) {
 	})
 }
 
+// Whoever has a gap may count on hearing of later changes, by any client. So the last one
+// must wait until the server has the watch again.
+func TestAGapComesBeforeAnyEventAndOnceTheWatchIsRestored(t *testing.T) {
+	event := wire.Event{Type: wire.NodeDataChanged, Path: "/a"}
+	for _, kind := range []Kind{Persistent, Recursive} {
+		for early, want := range [][]string{{"gap"}, {"gap", fmt.Sprint(event), "gap"}, {"gap", fmt.Sprint(event), fmt.Sprint(event), "gap"}} {
+			c, l := newCore(), new(listener)
+			receive := func(frame []byte) {
+				if err := c.Receive(frame[wire.PrefixSize:], time.Time{}); err != nil {
+					t.Fatal(err)
+				}
+			}
+			answer := func(r sent) { receive(wire.AppendReply(nil, r.xid, 1, &wire.Reply{Op: r.Op})) }
+			c.Attach()
+			l.Owner, l.Watcher = l, &Watcher{Path: "/a", Kind: kind, Sink: l}
+			if err := c.Submit(&l.Call, &wire.Request{Op: wire.OpAddWatch, Path: "/a"}); err != nil {
+				t.Fatal(err)
+			}
+			answer(take(c)[0])
+
+			var restore sent
+			for range 2 { // the first connection is lost before it answers
+				c.Detach(errFault)
+				c.Attach()
+				restore = take(c)[0]
+			}
+			if len(l.got) > 0 {
+				t.Fatalf("heard %q before the server had the watch", l.got)
+			}
+			for range early {
+				receive(wire.AppendEvent(nil, event))
+			}
+			answer(restore)
+			receive(wire.AppendEvent(nil, event))
+			if want = append(want, fmt.Sprint(event)); !slices.Equal(l.got, want) {
+				t.Errorf("heard %q, want %q", l.got, want)
+			}
+		}
+	}
+}
+
 func TestRefusedWatch(t *testing.T) {
 	c := newCore()
 	c.Attach()
