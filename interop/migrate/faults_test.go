@@ -112,6 +112,9 @@ func (m *move) requireNoTakeOverFromAFrozenMajority() {
 func (m *move) requireAlarm() {
 	m.t.Helper()
 	s := m.paddock.Servers[0]
+	// The take-over needs only a majority stopped. The last voter, if it is back before any probe
+	// has missed it, is the same as one that was left running.
+	m.awaitStatus(s, "the voter to be found stopped", func(s status) bool { return len(s.Apache) > 0 && s.Apache[0].State == "stopped" })
 	m.launch(m.apache.Servers[0])
 	m.awaitStatus(s, "the alarm", func(s status) bool { return s.Alarm != "" })
 	metrics, err := s.Word("mntr")

@@ -7,11 +7,14 @@ import (
 	"github.com/paddock-zk/paddock/internal/apache/observer"
 )
 
-// watchForReturn needs mu. A voter that was never stopped is no cause for alarm until it serves,
-// and a leader that has lost its followers may take LagTimeout to notice.
-func (f *Follower) watchForReturn(at *sighting) {
+// watchForReturn needs mu. before is what the previous probe found, which may be from before the
+// take-over: a service manager can start a server again sooner than the next probe comes.
+//
+// A voter that was never stopped is no cause for alarm until it serves, and a leader that has
+// lost its followers may take LagTimeout to notice.
+func (f *Follower) watchForReturn(at *sighting, before observer.Condition) {
 	s := &f.survey
-	at.wasStopped = at.wasStopped || at.Condition == observer.Stopped
+	at.wasStopped = at.wasStopped || before == observer.Stopped
 	if at.Condition != observer.Unreachable {
 		at.returned = at.wasStopped && at.Condition != observer.Stopped ||
 			at.Condition == observer.Serving && time.Since(s.tookOverAt) > f.cfg.LagTimeout

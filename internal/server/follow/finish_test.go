@@ -342,6 +342,21 @@ func TestApachesReturnRaisesTheAlarmAndIsNotFollowed(t *testing.T) {
 	})
 }
 
+// A service manager starts a process again sooner than the next probe comes.
+func TestAVoterThatReturnsAtOnceAfterTheTakeOverRaisesTheAlarm(t *testing.T) {
+	following(t, 3, func(w *world) {
+		f := w.finish(w.members[0], control.Finish{})
+		w.apache.Stop(1, 2, 3)
+		w.eventually("the take-over", func() bool { return w.all(func(m *member.Core) bool { return m.Follower.Gauges().Phase == state.TookOver }) })
+		w.apache.Start(1)
+		f.succeeds()
+		time.Sleep(3 * time.Second)
+		for _, s := range w.members {
+			w.contains(w.status(s).Alarm, "server 1")
+		}
+	})
+}
+
 func TestApachesPortsAreHeldOnlyWhileItHasNoNeedOfThem(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.configure = func(cfg *member.Config) { cfg.Follow.Local = follow.Files{Voter: 3} }

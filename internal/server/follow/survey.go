@@ -70,7 +70,7 @@ type sighting struct {
 	emptySince time.Time
 	// emptyWhenHeard is what emptySince would be without the probes that could not reach it.
 	emptyWhenHeard time.Time
-	// wasStopped says that it has been Stopped since the take-over, and returned that it runs all the same.
+	// wasStopped says that it has been Stopped at the take-over or since, and returned that it runs all the same.
 	wasStopped, returned bool
 }
 
@@ -214,13 +214,15 @@ func (f *Follower) probe(running context.Context, at *sighting) {
 	began := time.Now()
 	o := f.cfg.Dialer.Probe(ctx, at.server)
 	// From the take-over on, a Paddock on Apache's port that lacks a quorum answers as Apache would.
-	if f.over.Load() && o.Condition == observer.NotServing && !f.cfg.Dialer.Electing(ctx, at.server) {
+	over := f.over.Load()
+	if over && o.Condition == observer.NotServing && !f.cfg.Dialer.Electing(ctx, at.server) {
 		o.Condition = observer.Stopped
 	}
 	if running.Err() != nil {
 		return
 	}
 	f.locked(func() {
+		before := at.Condition
 		at.note(o, began, time.Now(), f.confirmed(), f.foreignAt)
 		if at.followed = followed; at.hasQuorum() {
 			f.survey.servingAt, f.survey.highest = at.ended, max(f.survey.highest, o.Zxid)
@@ -228,8 +230,8 @@ func (f *Follower) probe(running context.Context, at *sighting) {
 		if o.Mode == "leader" {
 			f.survey.leader = at.server.ID
 		}
-		if f.over.Load() {
-			f.watchForReturn(at)
+		if over {
+			f.watchForReturn(at, before)
 		}
 	})
 }
