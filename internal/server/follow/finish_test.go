@@ -347,7 +347,9 @@ func TestAVoterThatReturnsAtOnceAfterTheTakeOverRaisesTheAlarm(t *testing.T) {
 	following(t, 3, func(w *world) {
 		f := w.finish(w.members[0], control.Finish{})
 		w.apache.Stop(1, 2, 3)
-		w.eventually("the take-over", func() bool { return w.all(func(m *member.Core) bool { return m.Follower.Gauges().Phase == state.TookOver }) })
+		w.eventually("the take-over", func() bool {
+			return w.all(func(m *member.Core) bool { return m.Follower.Gauges().Phase == state.TookOver })
+		})
 		w.apache.Start(1)
 		f.succeeds()
 		time.Sleep(3 * time.Second)

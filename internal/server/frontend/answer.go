@@ -3,7 +3,6 @@ package frontend
 import (
 	"cmp"
 	"errors"
-	"math"
 	"slices"
 
 	"github.com/paddock-zk/paddock/internal/proto/wire"
@@ -38,13 +37,12 @@ func (c *conn) answerQueued(s *state.State, r *request) {
 		c.out.reply(r.xid, s.Zxid(), &wire.Reply{Op: r.op, Code: r.refusal})
 		return
 	}
-	c.answer(s, r.xid, &wire.Request{Op: r.op, Path: r.path, Watch: r.watch}, math.MaxInt)
+	c.answer(s, r.xid, &wire.Request{Op: r.op, Path: r.path, Watch: r.watch})
 }
 
 // answer queues the reply to a request that changes no state. The store
 // must be locked, so that the reply and any watch take their place among the events.
-// It does nothing, and reports false, for a read of the tree whose reply is over limit.
-func (c *conn) answer(s *state.State, xid int32, req *wire.Request, limit int) bool {
+func (c *conn) answer(s *state.State, xid int32, req *wire.Request) {
 	f, who := c.front, c.client.Credentials()
 	reply := wire.Reply{Op: req.Op}
 	switch req.Op {
@@ -58,24 +56,22 @@ func (c *conn) answer(s *state.State, xid int32, req *wire.Request, limit int) b
 		if req.Recursive {
 			kind = watch.Recursive
 		}
-		c.watch(req.Path, kind, &reply)
+		if !f.watches.Add(c, req.Path, kind) {
+			reply.Code = wire.QuotaExceeded
+		}
 	case wire.OpCheckWatches:
 		reply.Code = watchFound(f.watches.Has(c, req.Path, watch.KindsOf(req.WatchType)))
 	case wire.OpRemoveWatches:
 		reply.Code = watchFound(f.watches.Remove(c, req.Path, watch.KindsOf(req.WatchType)))
 	default:
-		if s.Read(req, c.session, &who.Caller, &reply); reply.BodySize() > limit {
-			return false
-		}
-		if req.Watch {
-			c.watchAfter(req, &reply)
+		if s.Read(req, c.session, &who.Caller, &reply); req.Watch {
+			c.watchAfter(req, &reply, watch.Current)
 		}
 		if f.activity.On() && reply.Code == wire.OK {
 			f.activity.Reply(c.source(), req, reply.BodySize())
 		}
 	}
 	c.out.reply(xid, s.Zxid(), &reply)
-	return true
 }
 
 func watchFound(found bool) wire.Code {
@@ -85,11 +81,17 @@ func watchFound(found bool) wire.Code {
 	return wire.NoWatcher
 }
 
-// watchAfter sets the one-shot watch that a read asked for, if its result allows one.
-func (c *conn) watchAfter(req *wire.Request, reply *wire.Reply) {
-	if reply.Code == wire.OK || req.Op == wire.OpExists && reply.Code == wire.NoNode {
-		c.watch(req.Path, oneShotKind(req.Op), reply)
+// watchAfter sets the one-shot watch that a read asked for, if its result allows one, or turns the
+// reply into a refusal. It reports false, and does nothing, if the path may have changed since seen.
+func (c *conn) watchAfter(req *wire.Request, reply *wire.Reply, seen watch.Version) bool {
+	if reply.Code != wire.OK && (req.Op != wire.OpExists || reply.Code != wire.NoNode) {
+		return true
 	}
+	outcome := c.front.watches.AddSince(c, req.Path, oneShotKind(req.Op), seen)
+	if outcome == watch.OverLimit {
+		*reply = wire.Reply{Op: reply.Op, Code: wire.QuotaExceeded}
+	}
+	return outcome != watch.Stale
 }
 
 func oneShotKind(op wire.Op) watch.Kinds {
@@ -97,13 +99,6 @@ func oneShotKind(op wire.Op) watch.Kinds {
 		return watch.Data
 	}
 	return watch.Children
-}
-
-// watch sets a watch, or turns the reply into a refusal.
-func (c *conn) watch(path string, kind watch.Kinds, reply *wire.Reply) {
-	if !c.front.watches.Add(c, path, kind) {
-		*reply = wire.Reply{Op: reply.Op, Code: wire.QuotaExceeded}
-	}
 }
 
 // restoreWatch cannot refuse: clients do not look at the reply to setWatches.

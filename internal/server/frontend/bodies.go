@@ -16,7 +16,7 @@ type bodyKey struct {
 
 // A listKey names one version of a node's list of children.
 type listKey struct {
-	replacements    int64 // see Frontend
+	replacements    int64 // see store.Published
 	path            string
 	czxid, pzxid    int64
 	cversion, count int32

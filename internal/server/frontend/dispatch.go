@@ -90,7 +90,6 @@ func (d *dispatcher) BatchEnded() {
 // watches as after any other break.
 func (d *dispatcher) Replaced(*state.State) {
 	d.front.conns.closeSessionConns(errReplaced)
-	d.front.replacements++
 	clear(d.removals)
 	for _, c := range d.front.conns.takeWriters() {
 		c.backlog.discard()

@@ -119,17 +119,11 @@ type Frontend struct {
 	// The fields above are read for every request, and those below written for every write.
 	_ [cacheLine]byte
 
-	conns registry
-	// watches are added and fired only with the store locked, so that no change
-	// falls between a read and its watch.
+	conns   registry
 	watches watch.Table[*conn]
 
 	// removed is closed and replaced whenever a session that was ending has gone. The store's lock guards it.
 	removed chan struct{}
-	// replacements counts the times that the state has been replaced. It is part of the names of
-	// shared replies, since a state that had diverged may have other contents at the same zxids.
-	// The store's lock guards it.
-	replacements int64
 
 	// What all connections hold together, to be kept within Config.Limits.
 	load     load

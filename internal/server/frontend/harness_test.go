@@ -174,6 +174,10 @@ func (f *fixture) hold() {
 // ends the hold, and returns the number of commands.
 func (f *fixture) commit() int {
 	synctest.Wait()
+	return f.applyHeld()
+}
+
+func (f *fixture) applyHeld() int {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	batch := f.pending

@@ -55,40 +55,42 @@ func (r *reader) dropClaimForReply() { r.forReply.Swap(nil).release() }
 // tryLarge queues the reply, unless it would have to wait. It keeps the connection from
 // sending, so a wait here would hold back the client's events and keepalives.
 //
-// With the store locked it takes a snapshot, sets the watch, and reserves the place
-// in the send queue that answer would have given the reply. Nothing is sent until
-// the reply is in that place, so the events of later writes still follow it.
+// It sets the watch, and reserves the place in the send queue that a small reply
+// would have taken. Nothing is sent until the reply is in that place, so the events of
+// later writes still follow it.
 func (r *reader) tryLarge(xid int32, req *wire.Request) tryResult {
 	defer r.startWait(waitsForClient)()
 	r.out.lockSending()
 	defer r.out.unlockSending()
 	f, caller, reply := r.front, &r.client.Credentials().Caller, &wire.Reply{Op: req.Op}
-	var replacements int64
+	var snapshot *store.Published
 	var place int
 	var added watch.Kinds
-	behind := false
-	noteIfBehind := func(u *store.Unfinished) bool {
-		behind = r.concerned(req.Op, req.Path, req.Watch)(u)
-		return false
+	reserve := func(s readState) bool {
+		return r.out.joinFrom(s.Published, func() (current bool) {
+			if added, current = r.watchAhead(s, req, reply); current {
+				snapshot, place = s.Published, r.out.reservePlace()
+			}
+			return current
+		})
 	}
-	snapshot := f.store.FreezeUnless(noteIfBehind, func(s *state.State) {
+	if !reserve(f.latest()) { // the lock is soon had, unlike the end of a long command
+		behind := false
+		noteIfBehind := func(u *store.Unfinished) bool {
+			behind = r.concerned(req.Op, req.Path, req.Watch)(u)
+			return false
+		}
+		f.store.ViewUnless(noteIfBehind, func(*state.State) { behind = behind || !reserve(f.lockedLatest()) })
 		if behind {
-			return
+			return behindCommand
 		}
-		if req.Watch {
-			added = r.watchAhead(s, req, reply)
-		}
-		replacements, place = f.replacements, r.out.reservePlace()
-	})
+	}
 
 	var planned plan
-	switch {
-	case behind:
-		return behindCommand
-	case reply.Code == wire.QuotaExceeded: // the watch was refused
+	if reply.Code == wire.QuotaExceeded { // the watch was refused
 		planned = planOf(reply)
-	default:
-		planned = (&planner{bodies: &f.replies, snapshot: snapshot, replacements: replacements, session: r.session, caller: caller}).plan(req)
+	} else {
+		planned = (&planner{bodies: &f.replies, snapshot: snapshot, session: r.session, caller: caller}).plan(req)
 	}
 
 	var contents splice
@@ -116,15 +118,17 @@ func (r *reader) tryLarge(xid int32, req *wire.Request) tryResult {
 	return replyQueued
 }
 
-// watchAhead sets the watch of a read that is yet to be done, and the code of its
-// reply. It returns the kind of the watch, unless the connection had it already.
-func (r *reader) watchAhead(s *state.State, req *wire.Request, reply *wire.Reply) (added watch.Kinds) {
+// watchAhead is watchAfter for a read that is yet to be done, and sets the code of its reply
+// if it asks for a watch. It returns the kind of the watch, unless the connection had it already.
+func (r *reader) watchAhead(s readState, req *wire.Request, reply *wire.Reply) (added watch.Kinds, current bool) {
+	if !req.Watch {
+		return 0, true
+	}
 	if kind := oneShotKind(req.Op); !r.front.watches.Has(r.conn, req.Path, kind) {
 		added = kind
 	}
 	reply.Code = s.CheckRead(req, &r.client.Credentials().Caller)
-	r.watchAfter(req, reply)
-	return added
+	return added, r.watchAfter(req, reply, s.seen)
 }
 
 // admitReply returns a granted claim of at least this size, or else leaves a

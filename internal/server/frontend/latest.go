@@ -4,10 +4,12 @@ import (
 	"unsafe"
 
 	"github.com/paddock-zk/paddock/internal/proto/wire"
+	"github.com/paddock-zk/paddock/internal/server/state"
 	"github.com/paddock-zk/paddock/internal/server/store"
+	"github.com/paddock-zk/paddock/internal/server/watch"
 )
 
-// A read that sets no watch is answered from store.Latest, with no lock. That state lacks the
+// A read of the tree is answered from store.Latest, without the store's lock. That state lacks the
 // batch that is being applied, whose replies and events the dispatcher is already queueing.
 // So the dispatcher marks a send queue before it adds to it, and two rules keep the order:
 //
@@ -17,6 +19,9 @@ import (
 //     a write, and then miss it on another connection.
 //
 // A state is published only once all its events are queued, so they precede what is read from it.
+//
+// A read sets its watch with its queue locked, so the reply precedes the watch's event. The table
+// of watches refuses one whose path the batch has changed already, as that event would be missed.
 
 // A batchMark stands for one batch of commands, or for one part of a batch that the store pauses in.
 // The zero value is earlier than every state.
@@ -57,56 +62,99 @@ func (q *sendQueue) aheadOf(s *store.Published) bool {
 	return q.queued.mark.publication > s.Number
 }
 
-// replyFrom queues a reply that was read from s, unless the queue is ahead of that.
-func (q *sendQueue) replyFrom(s *store.Published, xid int32, r *wire.Reply) (queued bool) {
+// awaitMark waits until the commands that the queue has told of have had their batch end.
+func (q *sendQueue) awaitMark() {
+	q.mu.Lock()
+	mark := q.queued.mark
+	q.mu.Unlock()
+	mark.awaitEnd()
+}
+
+// joinFrom calls add with mu held, to queue what was read from s. It reports false if
+// the queue is ahead of s, or if add does.
+func (q *sendQueue) joinFrom(s *store.Published, add func() bool) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.queued.mark.publication > s.Number {
-		return false
-	}
-	q.addReply(xid, s.Zxid, r)
-	return true
+	return q.queued.mark.publication <= s.Number && add()
 }
 
-// needsLock reports whether a request that changes no state must be answered with the store locked.
-// A sync must: it may have been told of a command by a listener.
-func needsLock(req *wire.Request) bool {
-	switch req.Op {
-	case wire.OpGetData, wire.OpExists, wire.OpGetChildren, wire.OpGetChildren2:
-		return req.Watch
-	case wire.OpGetACL, wire.OpGetAllChildrenNumber, wire.OpGetEphemerals, wire.OpMultiRead:
-		return false
+// readsTree reports whether op can be answered from store.Latest. The others that change no state
+// need the lock. A sync does because it may have been told of a command by a listener.
+func readsTree(op wire.Op) bool {
+	switch op {
+	case wire.OpGetData, wire.OpExists, wire.OpGetChildren, wire.OpGetChildren2,
+		wire.OpGetACL, wire.OpGetAllChildrenNumber, wire.OpGetEphemerals, wire.OpMultiRead:
+		return true
 	}
-	return true
+	return false
 }
 
-// tryLookup is a short cut to tryLatest for the commonest requests. It makes no garbage, so
+// A readState is a published state to answer a read from.
+type readState struct {
+	*store.Published
+	// seen is the version up to which the read is known to have seen the changes to its path.
+	seen watch.Version
+}
+
+func (f *Frontend) latest() readState {
+	s := f.store.Latest()
+	return readState{s, watch.Version(s.Number)}
+}
+
+// lockedLatest is latest within a view that the read is not concerned to wait in.
+func (f *Frontend) lockedLatest() readState { return readState{f.store.Latest(), watch.Current} }
+
+// tryLookup is a short cut to trySmall for the commonest requests. It makes no garbage, so
 // readers do not meet in the allocator, or start collections.
 func (r *reader) tryLookup(xid int32, op wire.Op, body []byte) (answered bool) {
 	if op != wire.OpGetData && op != wire.OpExists || !r.backlog.empty() {
 		return false
 	}
-	path, watch, ok := wire.DecodeLookup(body)
-	if !ok || watch {
+	path, watches, ok := wire.DecodeLookup(body)
+	if !ok || watches {
 		return false
 	}
-	// The path stays in the reader's buffer. Nothing keeps it once tryLatest has returned.
-	return r.tryLatest(xid, &wire.Request{Op: op, Path: unsafe.String(unsafe.SliceData(path), len(path))}) == replyQueued
+	// The path stays in the reader's buffer. Nothing keeps it once tryFrom has returned.
+	req := wire.Request{Op: op, Path: unsafe.String(unsafe.SliceData(path), len(path))}
+	return r.tryFrom(r.front.latest(), xid, &req) == replyQueued
 }
 
-// tryLatest answers a read of the tree that does not need the lock. The backlog must be empty.
-func (r *reader) tryLatest(xid int32, req *wire.Request) tryResult {
-	latest := r.front.store.Latest()
-	if latest.IsLongRead(req, r.session) {
+// trySmall answers a read of the tree, and returns replyQueued or tooLarge. The backlog must be empty.
+func (r *reader) trySmall(xid int32, req *wire.Request) tryResult {
+	result := r.tryFrom(r.front.latest(), xid, req)
+	if result == behindCommand {
+		r.awaitMark()
+		result = r.tryFrom(r.front.latest(), xid, req)
+	}
+	if result == behindCommand { // every batch may have an event for it, so only the lock is sure to end the wait
+		r.view(r.concerned(req.Op, req.Path, req.Watch), func(*state.State) { result = r.tryFrom(r.front.lockedLatest(), xid, req) })
+	}
+	return result
+}
+
+func (r *reader) awaitMark() {
+	defer r.startWait(waitsForServer)()
+	r.out.awaitMark()
+}
+
+func (r *reader) tryFrom(s readState, xid int32, req *wire.Request) tryResult {
+	if s.IsLongRead(req, r.session) {
 		return tooLarge
 	}
 	var reply wire.Reply
-	latest.Read(req, r.session, &r.client.Credentials().Caller, &reply)
+	s.Read(req, r.session, &r.client.Credentials().Caller, &reply)
 	size := reply.BodySize()
 	if size > largeReply {
 		return tooLarge
 	}
-	if !r.out.replyFrom(latest, xid, &reply) {
+	queued := r.out.joinFrom(s.Published, func() bool {
+		if req.Watch && !r.watchAfter(req, &reply, s.seen) {
+			return false
+		}
+		r.out.addReply(xid, s.Zxid, &reply)
+		return true
+	})
+	if !queued {
 		return behindCommand
 	}
 	if m := &r.front.activity; m.On() && reply.Code == wire.OK {

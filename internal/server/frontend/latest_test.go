@@ -1,8 +1,11 @@
 package frontend_test
 
 import (
+	"fmt"
 	"runtime"
 	"slices"
+	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -108,7 +111,7 @@ func TestReadThatFollowsAnEventShowsItsChange(t *testing.T) {
 	}
 }
 
-func TestSyncAndAWatchWaitForABatch(t *testing.T) {
+func TestSyncAndAWatchOnWhatItHasChangedWaitForABatch(t *testing.T) {
 	for _, req := range []wire.Request{syncRoot, {Op: wire.OpGetData, Path: "/", Watch: true}} {
 		run(t, nil, func(f *fixture) {
 			writer, c := f.connect(), f.connect()
@@ -122,6 +125,86 @@ func TestSyncAndAWatchWaitForABatch(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestLargeReadDoesNotWaitForABatch(t *testing.T) {
+	run(t, nil, func(f *fixture) {
+		writer, reader := f.connect(), f.connect()
+		reader.fill(2000)
+		before := reader.do(set("/", "old")).Zxid
+		writer.setSlowly(func() {
+			if reply := reader.do(list("/")); reply.Zxid != before || len(reply.Names) < 2000 {
+				f.t.Errorf("%d names at zxid %d; want zxid %d", len(reply.Names), reply.Zxid, before)
+			}
+		})
+	})
+}
+
+func TestWatchIsSetWithinABatchAndHearsOfItsLaterCommands(t *testing.T) {
+	for _, size := range []int{1, 100_000} {
+		run(t, nil, func(f *fixture) {
+			writer, watcher := f.connect(), f.connect()
+			writer.do(create("/later", wire.ModePersistent))
+			before := writer.do(set("/later", strings.Repeat("x", size))).Zxid
+			f.hold()
+			writer.send(set("/", "new"), set("/later", "new"))
+			f.store.Listen(&afterCommit{state.Answered, func() {
+				if reply := watcher.do(wire.Request{Op: wire.OpGetData, Path: "/later", Watch: true}); reply.Zxid != before || len(reply.Data) != size {
+					f.t.Errorf("%d bytes at zxid %d; want %d at %d", len(reply.Data), reply.Zxid, size, before)
+				}
+			}})
+			f.commit()
+			if watcher.do(ping); len(watcher.Events) != 1 || watcher.Events[0].Path != "/later" {
+				f.t.Errorf("events %+v", watcher.Events)
+			}
+		})
+	}
+}
+
+// Each node changes only once, so a watch that is set just too late never fires.
+func TestWatchesThatRaceWithABatchMissNoChange(t *testing.T) {
+	run(t, nil, func(f *fixture) {
+		writer, watcher := f.connect(), f.connect()
+		for round := range 100 {
+			var creates, lookups []wire.Request
+			for i := range 50 {
+				path := fmt.Sprint("/raced", round, "-", i)
+				creates = append(creates, create(path, wire.ModePersistent))
+				lookups = append(lookups, wire.Request{Op: wire.OpExists, Path: path, Watch: true})
+			}
+			slices.Reverse(lookups) // so that the two meet
+			f.hold()
+			writer.send(creates...)
+			synctest.Wait()
+			var batch sync.WaitGroup
+			batch.Go(func() { f.applyHeld() })
+			watcher.send(lookups...)
+			awaited := map[string]bool{}
+			hear := func() {
+				for _, event := range watcher.TakeEvents() {
+					if !awaited[event.Path] {
+						f.t.Fatalf("the event for %s has no reply before it", event.Path)
+					}
+					delete(awaited, event.Path)
+				}
+			}
+			for _, req := range lookups {
+				reply, err := watcher.Receive(req.Op)
+				f.must(err)
+				if hear(); reply.Code == wire.NoNode {
+					awaited[req.Path] = true
+				}
+			}
+			batch.Wait()
+			for range creates {
+				writer.receive(wire.OpCreate, wire.OK)
+			}
+			watcher.do(ping)
+			if hear(); len(awaited) > 0 {
+				f.t.Fatalf("no event for %v", awaited)
+			}
+		}
+	})
 }
 
 func TestNobodyHearsOfAWriteBeforeItIsPublished(t *testing.T) {

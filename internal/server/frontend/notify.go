@@ -16,7 +16,7 @@ type audience struct {
 	// common is the log of all audiences that are too small to need one of their own.
 	common eventLog
 	// If scope is not empty, conns also hear of the command's further changes that have
-	// this scope and ACL, until the store is unlocked and watches can be set.
+	// this scope and ACL, until the store is unlocked and any watch can be set.
 	scope string
 	acl   *acl.List
 }
@@ -63,6 +63,7 @@ func (d *dispatcher) notify(commit *store.Commit) {
 	d.within = commit.More
 	for i := range commit.Changes {
 		change := &commit.Changes[i]
+		d.front.watches.Changing(change.Path, watch.Version(commit.Publication))
 		a := d.audienceOf(change, commit.More || len(commit.Changes) >= manyChanges)
 		if len(a.conns) == 0 {
 			continue

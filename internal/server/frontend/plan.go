@@ -9,6 +9,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/proto/zpath"
 	"github.com/paddock-zk/paddock/internal/server/acl"
 	"github.com/paddock-zk/paddock/internal/server/state"
+	"github.com/paddock-zk/paddock/internal/server/store"
 )
 
 // A plan is a reply whose size is known, and whose large part has not been built.
@@ -41,11 +42,10 @@ func planOf(reply *wire.Reply) plan {
 // same bytes as state.Snapshot.Read gives, but a list of children is never gathered:
 // it is measured in the tree, and then encoded straight from there.
 type planner struct {
-	bodies       *bodies
-	snapshot     *state.Snapshot
-	replacements int64 // Frontend's, when the snapshot was taken
-	session      int64
-	caller       *acl.Caller
+	bodies   *bodies
+	snapshot *store.Published
+	session  int64
+	caller   *acl.Caller
 }
 
 func (p *planner) plan(req *wire.Request) plan {
@@ -86,7 +86,7 @@ func (p *planner) findList(req *wire.Request, reply *wire.Reply) listKey {
 	reply.Op = req.Op
 	s := &reply.Stat
 	return listKey{
-		replacements: p.replacements, path: cmp.Or(req.Path, zpath.Root),
+		replacements: p.snapshot.Replacements, path: cmp.Or(req.Path, zpath.Root),
 		czxid: s.Czxid, pzxid: s.Pzxid, cversion: s.Cversion, count: s.NumChildren,
 	}
 }
@@ -178,7 +178,7 @@ func (p *planner) results(steps []wire.Request) iter.Seq[*stepResult] {
 func (p *planner) planMultiRead(steps []wire.Request) plan {
 	const shortData = 256
 	size, hash := wire.StepHeaderSize, sha256.New()
-	b := wire.AppendLong(nil, p.replacements)
+	b := wire.AppendLong(nil, p.snapshot.Replacements)
 	hash.Write(b)
 	for r := range p.results(steps) {
 		size += wire.StepHeaderSize + r.BodySize() + r.namesSize

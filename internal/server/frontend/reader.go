@@ -239,7 +239,12 @@ func (r *reader) handle(frame []byte) error {
 }
 
 func (r *reader) ping() error {
-	if r.backlog.empty() && r.out.replyFrom(r.front.store.Latest(), wire.XidPing, &wire.Reply{Op: wire.OpPing}) {
+	latest := r.front.store.Latest()
+	reply := func() bool {
+		r.out.addReply(wire.XidPing, latest.Zxid, &wire.Reply{Op: wire.OpPing})
+		return true
+	}
+	if r.backlog.empty() && r.out.joinFrom(latest, reply) {
 		r.burst.answered()
 		return nil
 	}
@@ -299,7 +304,9 @@ func (r *reader) handleAfterWrites(xid int32, req *wire.Request) error {
 			return err
 		}
 	}
-	if r.trySmall(xid, req) == tooLarge {
+	if !readsTree(req.Op) {
+		r.view(r.concerned(req.Op, req.Path, false), func(s *state.State) { r.answer(s, xid, req) })
+	} else if r.trySmall(xid, req) == tooLarge {
 		return r.answerLarge(xid, *req)
 	}
 	r.burst.answered()
@@ -315,22 +322,6 @@ const (
 	needsRoom               // tryLarge has left a claim in forReply
 	behindCommand           // the read must follow a command that has yet to be published
 )
-
-// trySmall returns replyQueued or tooLarge.
-func (r *reader) trySmall(xid int32, req *wire.Request) tryResult {
-	if !needsLock(req) {
-		if result := r.tryLatest(xid, req); result != behindCommand {
-			return result
-		}
-	}
-	result := tooLarge
-	r.view(r.concerned(req.Op, req.Path, req.Watch), func(s *state.State) {
-		if !s.IsLongRead(req, r.session) && r.answer(s, xid, req, largeReply) {
-			result = replyQueued
-		}
-	})
-	return result
-}
 
 func (r *reader) authenticate(xid int32, req *wire.Request) error {
 	reply := wire.Reply{Op: req.Op}

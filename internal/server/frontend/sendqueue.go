@@ -222,11 +222,9 @@ func (q *sendQueue) tryLockSending() bool {
 	}
 }
 
-// reservePlace keeps the next place for a reply. The caller must hold sending until
-// it has called fillPlace, or chosen to leave the place empty.
+// reservePlace keeps the next place for a reply. The caller holds mu, and must hold sending
+// until it has called fillPlace, or chosen to leave the place empty.
 func (q *sendQueue) reservePlace() (place int) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
 	empty := splice{at: len(q.queued.bytes)}
 	q.queued.shared = append(q.queued.shared, empty, empty, empty)
 	return len(q.queued.shared) - 3

@@ -164,7 +164,7 @@ func TestReadIsLongOnceItVisitsManyNodes(t *testing.T) {
 	for _, want := range []bool{false, true} {
 		m.multi(slices.Repeat([]wire.Request{create("/p/e", wire.ModeEphemeralSequential)}, 600)...)
 		for _, req := range reads {
-			if m.IsLongRead(&req, m.write.Session) != want {
+			if m.Snapshot().IsLongRead(&req, m.write.Session) != want {
 				t.Errorf("%v is not long=%v with %d nodes", req.Op, want, m.Tree().Len())
 			}
 		}

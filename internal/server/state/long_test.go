@@ -76,11 +76,11 @@ func TestCommandIsLongIfItsWorkGrowsWithTheState(t *testing.T) {
 func TestCountOfDescendantsIsLongOnlyInADeepTree(t *testing.T) {
 	m, count := newMachine(t), wire.Request{Op: wire.OpGetAllChildrenNumber}
 	m.multi(slices.Repeat([]wire.Request{create("/n", wire.ModePersistentSequential)}, 2000)...)
-	wide := m.IsLongRead(&count, 0)
+	wide := m.Snapshot().IsLongRead(&count, 0)
 	for depth := range 100 {
 		m.expect(wire.OK, create(strings.Repeat("/d", depth+1), wire.ModePersistent))
 	}
-	if deep := m.IsLongRead(&count, 0); wide || !deep {
+	if deep := m.Snapshot().IsLongRead(&count, 0); wide || !deep {
 		t.Errorf("long in a wide tree: %v; in a deep one: %v", wide, deep)
 	}
 }

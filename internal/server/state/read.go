@@ -30,13 +30,8 @@ func (s *Snapshot) Read(req *wire.Request, session int64, caller *acl.Caller, re
 // longRead is the most nodes that a read should visit while writes wait for it.
 const longRead = 1024
 
-// IsLongRead reports whether req visits so many nodes that it should be given to
-// a Snapshot. Finding out takes a bounded time.
-func (s *State) IsLongRead(req *wire.Request, session int64) bool {
-	return readCost(&s.tree.View, req, session) > longRead
-}
-
-// IsLongRead is State.IsLongRead, at the moment of the snapshot.
+// IsLongRead reports whether req visits so many nodes that it should not run with the
+// store locked, or out of turn. Finding out takes a bounded time.
 func (s *Snapshot) IsLongRead(req *wire.Request, session int64) bool {
 	return readCost(&s.nodes, req, session) > longRead
 }
@@ -63,8 +58,8 @@ func readCost(nodes *tree.View, req *wire.Request, session int64) (cost int) {
 
 // CheckRead returns the code of the reply that Read would give to a request for
 // one node, without doing the rest of the work.
-func (s *State) CheckRead(req *wire.Request, caller *acl.Caller) wire.Code {
-	return findReadable(&s.tree.View, req, caller, new(tree.Node))
+func (s *Snapshot) CheckRead(req *wire.Request, caller *acl.Caller) wire.Code {
+	return findReadable(&s.nodes, req, caller, new(tree.Node))
 }
 
 func read(nodes *tree.View, req *wire.Request, session int64, caller *acl.Caller, reply *wire.Reply) {

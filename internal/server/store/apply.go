@@ -120,6 +120,9 @@ func (s *Store) applyLong(command []byte, term uint64, local bool) error {
 func (s *Store) announce(outcome *state.Outcome, local, more bool) {
 	s.hold.changes += len(outcome.Changes)
 	s.commit = Commit{Outcome: outcome, State: s.state, Local: local, Time: s.hold.since, More: more, Publication: s.next}
+	if outcome.Jumped {
+		s.replacements++
+	}
 	for _, l := range s.listeners {
 		if outcome.Jumped {
 			l.Replaced(s.state)

@@ -9,6 +9,9 @@ type Publication uint64
 type Published struct {
 	*state.Snapshot
 	Number Publication
+	// Replacements counts the times that the state has jumped. One that had diverged may
+	// have had other contents at the same zxids.
+	Replacements int64
 }
 
 // Latest returns the state that a View saw when the store was last unlocked. It takes no
@@ -21,7 +24,7 @@ func (s *Store) Latest() *Published { return s.published.Load() }
 // publish needs mu.
 func (s *Store) publish() {
 	if s.unfinished == nil { // or else the visible state is the one that was last published
-		s.published.Store(&Published{s.visible.Snapshot(), s.next})
+		s.published.Store(&Published{s.visible.Snapshot(), s.next, s.replacements})
 		s.next++
 	}
 }

@@ -78,7 +78,9 @@ type Store struct {
 	visible    *state.State
 	unfinished *Unfinished
 	listeners  []Listener
-	next       Publication // that of the next state to be published
+	// These are what the next state will be published with.
+	next         Publication
+	replacements int64
 }
 
 // New returns a Store with the state of a server that has never run. It refuses
@@ -143,6 +145,7 @@ func (s *Store) Replace(next *state.State) error {
 	defer s.mu.Unlock()
 	s.state, s.visible = next, next
 	s.level.Store(uint32(next.Level()))
+	s.replacements++
 	for _, l := range s.listeners {
 		l.Replaced(next)
 	}

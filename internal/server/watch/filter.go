@@ -1,7 +1,9 @@
 package watch
 
 import (
-	"hash/maphash"
+	"sync/atomic"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/paddock-zk/paddock/internal/proto/zpath"
 )
@@ -9,28 +11,22 @@ import (
 // A filter counts entries by a hash of their path, and by one of their path's parent. A path for
 // which either count is zero has no entry. Its size is fixed, so it rules out little once there
 // are tens of thousands of watched paths, except in the parts of the tree that have none.
+// It is safe for concurrent use.
 type filter struct {
-	seed    maphash.Seed
-	paths   [16 << 10]uint32
-	parents [4 << 10]uint32
+	paths   [16 << 10]atomic.Int32
+	parents [4 << 10]atomic.Int32
 }
 
-func newFilter() *filter { return &filter{seed: maphash.MakeSeed()} }
-
-func (f *filter) count(counts []uint32, path string) *uint32 {
-	return &counts[maphash.String(f.seed, path)%uint64(len(counts))]
+func counter(counts []atomic.Int32, path string) *atomic.Int32 {
+	return &counts[xxhash.Sum64String(path)%uint64(len(counts))]
 }
 
-func (f *filter) add(path string) {
-	*f.count(f.paths[:], path)++
-	*f.count(f.parents[:], zpath.Parent(path))++
-}
-
-func (f *filter) remove(path string) {
-	*f.count(f.paths[:], path)--
-	*f.count(f.parents[:], zpath.Parent(path))--
+// add counts more entries on path, or fewer.
+func (f *filter) add(path string, entries int32) {
+	counter(f.paths[:], path).Add(entries)
+	counter(f.parents[:], zpath.Parent(path)).Add(entries)
 }
 
 func (f *filter) mayHave(path string) bool {
-	return *f.count(f.paths[:], path) != 0 && *f.count(f.parents[:], zpath.Parent(path)) != 0
+	return counter(f.paths[:], path).Load() != 0 && counter(f.parents[:], zpath.Parent(path)).Load() != 0
 }

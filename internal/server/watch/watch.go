@@ -24,13 +24,16 @@ type Table[W comparable] struct {
 	waiting atomic.Int32
 	// count is the number of watches of the watchers that are present. It is written with mu held.
 	count atomic.Int64
+	// filter spares most changes the lock. It is made with mu held, before count first rises.
+	filter *filter
+	// anyRecursive says that recursive is not empty. It is written with mu held.
+	anyRecursive atomic.Bool
+	changes      changes
 
 	mu sync.Mutex
 	// byPath and byWatcher both have one entry for each path of each watcher, present or departed.
 	byPath, byWatcher index
 	watchers          watchers[W]
-	// filter spares most changes the search of byPath.
-	filter *filter
 	// recursive counts the Recursive entries by the length of their path, and has
 	// no zeros. It spares a change the search for most of its ancestors.
 	recursive map[int]int
@@ -57,23 +60,14 @@ func (t *Table[W]) lock() {
 	}
 	if t.recursive == nil {
 		t.byPath, t.byWatcher = newIndex(pathFirst), newIndex(watcherFirst)
-		t.filter, t.recursive = newFilter(), map[int]int{}
+		t.filter, t.recursive = new(filter), map[int]int{}
 	}
 }
 
-// Add gives w watches of these kinds on path, unless that would pass the Limit.
-// The Table remembers w until it is dropped.
+// Add gives w watches of these kinds on path, unless that would pass the Limit. No change may be
+// under way. The Table remembers w until it is dropped.
 func (t *Table[W]) Add(w W, path string, kinds Kinds) (ok bool) {
-	t.lock()
-	defer t.mu.Unlock()
-	had := t.entryOf(t.watchers.enter(w), path)
-	if had.kinds == 0 && t.Limit > 0 && t.watchers.usage[had.id].size+size(path) > t.Limit {
-		return false
-	}
-	t.count.Add(int64(t.set(had, had.kinds|kinds)))
-	// However little time the sweep gets, watches cannot come faster than departed ones go.
-	t.sweep(size(path))
-	return true
+	return t.AddSince(w, path, kinds, Current) == Added
 }
 
 // Has reports whether w has a watch of any of these kinds on path.
@@ -86,17 +80,15 @@ func (t *Table[W]) Has(w W, path string, kinds Kinds) bool {
 
 // Watched reports whether anyone may have a watch on path itself.
 func (t *Table[W]) Watched(path string) (watched bool) {
-	if t.Count() == 0 {
+	if t.Count() == 0 || !t.filter.mayHave(path) {
 		return false
 	}
-	t.lock()
+	t.lockForChange()
 	defer t.mu.Unlock()
-	if t.filter.mayHave(path) {
-		t.byPath.ascend(entry{path: path}, func(b *block, s slot) bool {
-			watched = b.comparePath(s, path) == 0
-			return false
-		})
-	}
+	t.byPath.ascend(entry{path: path}, func(b *block, s slot) bool {
+		watched = b.comparePath(s, path) == 0
+		return false
+	})
 	return watched
 }
 
@@ -120,10 +112,10 @@ func (t *Table[W]) Count() int { return int(t.count.Load()) }
 // the kinds that fired, and uses up the one-shot watches among them. notify
 // must not use the Table.
 func (t *Table[W]) Fire(event wire.EventType, path string, notify func(W, Kinds)) {
-	if t.Count() == 0 {
+	if t.Count() == 0 || !t.anyRecursive.Load() && !t.filter.mayHave(path) {
 		return
 	}
-	t.lock()
+	t.lockForChange()
 	defer t.mu.Unlock()
 	t.events++
 	t.fire(path, firedBy(event), notify)
@@ -170,7 +162,8 @@ func (t *Table[W]) entryOf(id watcherID, path string) entry {
 	return e
 }
 
-// set changes the kinds of an entry, and returns the number of watches gained.
+// set changes the kinds of an entry, and returns the number of watches gained. An entry that
+// stays is in the filter throughout, since changes read that without the lock.
 func (t *Table[W]) set(e entry, kinds Kinds) (gained int) {
 	own, had := &t.watchers.usage[e.id], e.kinds
 	if kinds == had {
@@ -179,19 +172,22 @@ func (t *Table[W]) set(e entry, kinds Kinds) (gained int) {
 	if had != 0 {
 		t.byPath.remove(e)
 		t.byWatcher.remove(e)
-		t.filter.remove(e.path)
-		own.size -= size(e.path)
+	} else {
+		t.filter.add(e.path, +1)
+		own.size += size(e.path)
 	}
 	if e.kinds = kinds; kinds != 0 {
 		t.byPath.insert(e)
 		t.byWatcher.insert(e)
-		t.filter.add(e.path)
-		own.size += size(e.path)
+	} else {
+		t.filter.add(e.path, -1)
+		own.size -= size(e.path)
 	}
 	if more := (kinds & Recursive).count() - (had & Recursive).count(); more != 0 {
 		if t.recursive[len(e.path)] += more; t.recursive[len(e.path)] == 0 {
 			delete(t.recursive, len(e.path))
 		}
+		t.anyRecursive.Store(len(t.recursive) > 0)
 	}
 	gained = kinds.count() - had.count()
 	own.count += gained
