@@ -1,6 +1,8 @@
 package frontend
 
 import (
+	"slices"
+
 	"github.com/paddock-zk/paddock/internal/proto/wire"
 	"github.com/paddock-zk/paddock/internal/proto/zpath"
 	"github.com/paddock-zk/paddock/internal/server/acl"
@@ -129,10 +131,11 @@ func (d *dispatcher) audienceOf(change *state.Change, many bool) *audience {
 		if fired&watch.OneShot != 0 {
 			a.scope = ""
 		}
-		if !c.closed.Load() && c.client.Credentials().May(wire.PermRead, change.ACL) {
-			a.conns = append(a.conns, c)
-		}
+		a.conns = append(a.conns, c)
 	})
+	// An idle connection is in no cache. In a short loop the processor fetches many at once.
+	a.conns = slices.DeleteFunc(a.conns, (*conn).Closed)
+	a.conns = slices.DeleteFunc(a.conns, func(c *conn) bool { return !c.client.Credentials().May(wire.PermRead, change.ACL) })
 	if a.log = &a.common; len(a.conns) >= largeAudience {
 		a.log = chooseLog(a.conns, &d.front.events)
 	}
