@@ -44,20 +44,38 @@ type Taken struct {
 	More bool
 }
 
-// Add copies a command. Those of one sender keep their order. If Add returns true,
+// Add takes a command. Those of one sender keep their order. If Add returns true,
 // the caller must wake the writer.
-func (b *Batcher) Add(sender uint64, command []byte) (wake bool) {
-	if len(command) > b.room || !b.waiting.Empty() {
-		b.waiting.Push(sender, batchOf(command))
+func (b *Batcher) Add(sender uint64, command Prepared) (wake bool) {
+	if len(command.bytes) > b.room || !b.waiting.Empty() {
+		if !command.isBatch {
+			command.bytes = batchOf(command.bytes)
+		}
+		b.waiting.Push(sender, command.bytes)
 		return true
 	}
 	wake = b.batched == 0
-	if len(command) >= ownBatch {
-		b.addBatch(batchOf(command))
+	if command.isBatch {
+		b.addBatch(command.bytes)
 	} else {
-		b.addCommand(command)
+		b.addCommand(command.bytes)
 	}
 	return wake
+}
+
+// A Prepared command is ready for a Batcher.
+type Prepared struct {
+	bytes   []byte
+	isBatch bool // bytes are a copy of the command, as a batch of its own
+}
+
+// Prepare copies a large command, so that the Batcher's lock need not be held for that.
+// It refers to a short one, until Add has returned.
+func Prepare(command []byte) Prepared {
+	if len(command) < ownBatch {
+		return Prepared{bytes: command}
+	}
+	return Prepared{batchOf(command), true}
 }
 
 func batchOf(command []byte) []byte {

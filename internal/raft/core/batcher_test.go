@@ -49,7 +49,7 @@ func TestBatcherHandsOverEachSendersCommandsOnceAndInOrder(t *testing.T) {
 			"add": func(t *rapid.T) {
 				sender, idle := rapid.IntRange(0, 3).Draw(t, "sender"), added == taken
 				size := rapid.SampledFrom([]int{3, 100, 5000, ownBatch - 1, ownBatch, maxBatch + 1}).Draw(t, "size")
-				if wake := b.Add(uint64(sender), numbered(sender, added[sender], size)); idle && !wake {
+				if wake := b.Add(uint64(sender), Prepare(numbered(sender, added[sender], size))); idle && !wake {
 					t.Fatal("the writer is not woken for the first command")
 				}
 				added[sender]++
@@ -66,12 +66,12 @@ func TestBatcherHandsOverEachSendersCommandsOnceAndInOrder(t *testing.T) {
 func TestLightSenderPassesAFullWindow(t *testing.T) {
 	var b Batcher
 	for i := range 10 {
-		b.Add(1, numbered(1, i, 500_000))
+		b.Add(1, Prepare(numbered(1, i, 500_000)))
 	}
 	if got := b.Take(Room{Window: 1_200_000, Light: lightWindow}); len(got.Batches) != 2 || got.Light != nil {
 		t.Fatalf("%d batches and %d light bytes, want the two that fit", len(got.Batches), len(got.Light))
 	}
-	b.Add(2, numbered(2, 0, 100))
+	b.Add(2, Prepare(numbered(2, 0, 100)))
 	got := b.Take(Room{Window: 199_000, Light: lightWindow})
 	if len(got.Batches) > 0 || len(got.Light) != batchHeader+1+100 || !got.More {
 		t.Errorf("%d batches and %d light bytes, want only the short command", len(got.Batches), len(got.Light))
@@ -102,8 +102,8 @@ func TestWindowFollowsTheRateOfApplying(t *testing.T) {
 
 func TestCommandLargerThanTheWindowGoesAlone(t *testing.T) {
 	var b Batcher
-	b.Add(1, numbered(1, 0, 500_000))
-	b.Add(2, numbered(2, 0, 500_000))
+	b.Add(1, Prepare(numbered(1, 0, 500_000)))
+	b.Add(2, Prepare(numbered(2, 0, 500_000)))
 	if got := b.Take(Room{Window: minWindow}); len(got.Batches) > 0 {
 		t.Error("it has joined others in a window that is too small")
 	}

@@ -37,7 +37,7 @@ type Effects interface {
 // Network is the part of Effects that concerns peers. A standalone Node never uses it.
 type Network interface {
 	// Send may lose the message, and returns false if that is likely.
-	Send(server uint64, lane transport.Lane, message []byte) bool
+	Send(server uint64, lane transport.Lane, message transport.Message) bool
 	// SendSnapshot streams a header and a snapshot's file. SnapshotSent follows, whatever the outcome.
 	SendSnapshot(Transfer)
 	// Probe asks a server for its Hello. The Search's ProbeEnded follows, whatever the outcome.

@@ -146,11 +146,11 @@ func encodeMessage(k kind, first, second uint64, body []byte) []byte {
 }
 
 // Decode returns nil for what is not a message of a known kind. It needs no Node,
-// so a driver can do this work outside its lock.
+// so a driver can do this work outside its lock. The message may keep b.
 func Decode(b []byte) Message {
 	if len(b) > 0 && (kind(b[0]) == kindRaft || kind(b[0]) == kindReferring) {
-		m := new(pb.Message)
-		if proto.Unmarshal(b[1:], m) != nil {
+		m, err := decodeRaft(b[1:])
+		if err != nil {
 			return nil
 		}
 		if kind(b[0]) == kindReferring {

@@ -125,7 +125,9 @@ func (p *peers) serverOf(raftID uint64) (uint64, bool) {
 }
 
 // send may lose the message, and returns false if that is likely.
-func (p *peers) send(server uint64, m Message) bool { return p.out.Send(server, laneOf(m), m.encode()) }
+func (p *peers) send(server uint64, m Message) bool {
+	return p.out.Send(server, laneOf(m), encodeShared(m))
+}
 
 // sendRaft carries every message of Raft's to a peer, but for snapshots.
 func (p *peers) sendRaft(m *pb.Message) { p.sendToRaftID(m.GetTo(), raftMessage{m}) }

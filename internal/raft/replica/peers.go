@@ -45,7 +45,7 @@ func (r *Replica) Call(ctx context.Context, server uint64, request []byte) ([]by
 	return r.peers.Call(ctx, server, request)
 }
 
-func (e effects) Send(server uint64, lane transport.Lane, message []byte) bool {
+func (e effects) Send(server uint64, lane transport.Lane, message transport.Message) bool {
 	return e.peers.Queue(&e.outgoing, server, lane, message)
 }
 

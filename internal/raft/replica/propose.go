@@ -13,7 +13,7 @@ import (
 // that an installed snapshot covers are not seen locally. The caller must bound how much
 // is outstanding.
 func (r *Replica) Propose(sender uint64, command []byte) {
-	if r.ctx.Err() == nil && r.batcher.add(sender, command) {
+	if r.ctx.Err() == nil && r.batcher.add(sender, core.Prepare(command)) {
 		wake.Signal(r.writes.ready)
 	}
 }
@@ -25,7 +25,7 @@ type batcher struct {
 	count   uint64
 }
 
-func (b *batcher) add(sender uint64, command []byte) (wake bool) {
+func (b *batcher) add(sender uint64, command core.Prepared) (wake bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.count++

@@ -184,20 +184,24 @@ func TestChunksAndControlMessagesComeOutAsTheyWentIn(t *testing.T) {
 		message := func() []byte {
 			return bytes.Repeat([]byte{byte(random.Uint32())}, random.IntN(1<<random.IntN(19)))
 		}
+		split := func(b []byte) Message {
+			at := []int{0, len(b), random.IntN(len(b) + 1)}[random.IntN(3)]
+			return Message{b[:at], b[at:]}
+		}
 		var wire bytes.Buffer
 		var sent, received [2][][]byte
 		var w chunkWriter
-		for len(sent[Bulk]) < 10 || len(w.rest) > 0 {
+		for len(sent[Bulk]) < 10 || w.rest.size() > 0 {
 			var err error
 			switch room := 1 + random.IntN(2*maxChunk); {
 			case random.IntN(3) == 0:
 				sent[Control] = append(sent[Control], message())
-				err = WriteFrame(&wire, sent[Control][len(sent[Control])-1])
-			case len(w.rest) > 0:
+				err = writeMessage(&wire, split(sent[Control][len(sent[Control])-1]))
+			case w.rest.size() > 0:
 				_, err = w.next(&wire, room)
 			default:
 				sent[Bulk] = append(sent[Bulk], message())
-				_, err = w.begin(&wire, sent[Bulk][len(sent[Bulk])-1], room)
+				_, err = w.begin(&wire, split(sent[Bulk][len(sent[Bulk])-1]), room)
 			}
 			must(t, err)
 		}

@@ -20,11 +20,16 @@ const (
 )
 
 // WriteFrame writes a length and then the bytes.
-func WriteFrame(w io.Writer, frame []byte) error {
-	if err := writeLength(w, uint32(len(frame))); err != nil {
-		return err
+func WriteFrame(w io.Writer, frame []byte) error { return writeMessage(w, Message{Head: frame}) }
+
+func writeMessage(w io.Writer, m Message) error {
+	err := writeLength(w, uint32(m.size()))
+	if err == nil {
+		_, err = w.Write(m.Head)
 	}
-	_, err := w.Write(frame)
+	if err == nil && len(m.Tail) > 0 {
+		_, err = w.Write(m.Tail)
+	}
 	return err
 }
 
@@ -104,15 +109,15 @@ func (c *chunkReader) Read(p []byte) (int, error) {
 
 // A chunkWriter cuts one bulk message at a time into chunks.
 type chunkWriter struct {
-	rest []byte // of the message that has been begun
+	rest Message // of the one that has been begun. A chunk is from its Head alone.
 }
 
 // begin writes a message's first chunk, of about room bytes, and returns its size.
-func (c *chunkWriter) begin(w io.Writer, message []byte, room int) (int, error) {
-	n := min(len(message), room, maxChunk)
+func (c *chunkWriter) begin(w io.Writer, message Message, room int) (int, error) {
+	n := min(len(message.Head), room, maxChunk)
 	var header [2 * frameHeader]byte
 	binary.BigEndian.PutUint32(header[:], chunkFlag|uint32(frameHeader+n))
-	binary.BigEndian.PutUint32(header[frameHeader:], uint32(len(message)))
+	binary.BigEndian.PutUint32(header[frameHeader:], uint32(message.size()))
 	if _, err := w.Write(header[:]); err != nil {
 		return 0, err
 	}
@@ -122,7 +127,7 @@ func (c *chunkWriter) begin(w io.Writer, message []byte, room int) (int, error) 
 
 // next writes another chunk, of at most room bytes, and returns its size.
 func (c *chunkWriter) next(w io.Writer, room int) (int, error) {
-	n := min(len(c.rest), room, maxChunk)
+	n := min(len(c.rest.Head), room, maxChunk)
 	if err := writeLength(w, chunkFlag|uint32(n)); err != nil {
 		return 0, err
 	}
@@ -130,9 +135,9 @@ func (c *chunkWriter) next(w io.Writer, room int) (int, error) {
 }
 
 func (c *chunkWriter) write(w io.Writer, n int) error {
-	_, err := w.Write(c.rest[:n])
-	if c.rest = c.rest[n:]; len(c.rest) == 0 {
-		c.rest = nil
+	_, err := w.Write(c.rest.Head[:n])
+	if c.rest.Head = c.rest.Head[n:]; len(c.rest.Head) == 0 {
+		c.rest = Message{Head: c.rest.Tail}
 	}
 	return err
 }

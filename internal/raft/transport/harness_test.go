@@ -105,7 +105,7 @@ func (e *end) knows(others ...*end) {
 
 func (e *end) Send(server uint64, lane Lane, message []byte) bool {
 	var o Outgoing
-	likely := e.Queue(&o, server, lane, message)
+	likely := e.Queue(&o, server, lane, Message{Head: message})
 	o.Flush()
 	return likely
 }

@@ -31,13 +31,13 @@ func newLink(server uint64) *link {
 	return &link{server: server, wanted: make(chan struct{}, 1), alive: make(chan struct{}, 1), cancel: func() {}}
 }
 
-func (l *link) enqueue(lane Lane, message []byte) bool {
+func (l *link) enqueue(lane Lane, message Message) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.queues[lane].push(message) && !l.down
 }
 
-func (l *link) dequeue(lane Lane) (message []byte, ok bool) {
+func (l *link) dequeue(lane Lane) (message Message, ok bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.queues[lane].pop()

@@ -12,7 +12,7 @@ type Outgoing struct{ links []*link }
 
 // Queue adds a message to those for a server, and notes that in o. It never blocks, and
 // returns false if the message is likely to be lost.
-func (t *Transport) Queue(o *Outgoing, server uint64, lane Lane, message []byte) bool {
+func (t *Transport) Queue(o *Outgoing, server uint64, lane Lane, message Message) bool {
 	t.mu.Lock()
 	l := t.link(server)
 	t.mu.Unlock()

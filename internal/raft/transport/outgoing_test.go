@@ -34,7 +34,7 @@ func TestAFlushThatTheKernelCutsShortLeavesTheRestInOrder(t *testing.T) {
 	for i := range 500 {
 		lane, message := Lane(r.IntN(2)), fmt.Sprint(i, strings.Repeat(".", []int{0, 10, 300, sendBuffer}[r.IntN(4)]))
 		sent[lane] = append(sent[lane], message)
-		l.enqueue(lane, []byte(message))
+		l.enqueue(lane, Message{Head: []byte(message)})
 		s.acked.Add(maxAck)
 		if (Outgoing{[]*link{l}}).Flush(); r.IntN(2) == 0 {
 			wakeIfWanted()
@@ -70,7 +70,7 @@ func TestFlushNeverWaitsForAPeer(t *testing.T) {
 		wg.Go(func() {
 			for i := range count {
 				var o Outgoing
-				a.Queue(&o, 2, Lane(sender%2), fmt.Appendf(nil, "%d %d %s", sender, i, padding))
+				a.Queue(&o, 2, Lane(sender%2), Message{Head: fmt.Appendf(nil, "%d %d ", sender, i), Tail: []byte(padding)})
 				o.Flush()
 			}
 		})

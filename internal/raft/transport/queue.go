@@ -1,5 +1,11 @@
 package transport
 
+// A Message is the bytes of Head and then those of Tail, which the peer receives as one. So
+// large data can be sent from where it is. Neither may change once the message is queued.
+type Message struct{ Head, Tail []byte }
+
+func (m Message) size() int { return len(m.Head) + len(m.Tail) }
+
 // A Lane is a class of messages. Those of one lane keep their order.
 type Lane uint8
 
@@ -20,25 +26,25 @@ const (
 
 // A queue holds the messages that wait for one lane to one peer.
 type queue struct {
-	messages [][]byte
+	messages []Message
 	bytes    int
 }
 
-func (q *queue) push(message []byte) bool {
-	if q.bytes > maxQueued && (len(message) > shortMessage || len(q.messages) >= maxQueuedCount) {
+func (q *queue) push(message Message) bool {
+	if q.bytes > maxQueued && (message.size() > shortMessage || len(q.messages) >= maxQueuedCount) {
 		return false
 	}
 	q.messages = append(q.messages, message)
-	q.bytes += len(message)
+	q.bytes += message.size()
 	return true
 }
 
-func (q *queue) pop() (message []byte, ok bool) {
+func (q *queue) pop() (message Message, ok bool) {
 	if len(q.messages) == 0 {
-		return nil, false
+		return Message{}, false
 	}
-	message, q.messages[0] = q.messages[0], nil
+	message, q.messages[0] = q.messages[0], Message{}
 	q.messages = q.messages[1:]
-	q.bytes -= len(message)
+	q.bytes -= message.size()
 	return message, true
 }

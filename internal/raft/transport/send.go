@@ -73,7 +73,7 @@ func (s *sender) tryFlush() (done bool) {
 		return false
 	}
 	defer s.writing.Unlock()
-	if s.tryWrite == nil || s.unsent.Len() > 0 || len(s.chunks.rest)+s.link.queuedBytes() > sendBuffer {
+	if s.tryWrite == nil || s.unsent.Len() > 0 || s.chunks.rest.size()+s.link.queuedBytes() > sendBuffer {
 		return false
 	}
 	more := true
@@ -93,7 +93,7 @@ func (s *sender) writeNext(w io.Writer) (wrote bool, err error) {
 		message, ok = s.link.dequeue(Bulk)
 	}
 	if ok {
-		return true, WriteFrame(w, message)
+		return true, writeMessage(w, message)
 	}
 	if !s.paced {
 		return false, nil
@@ -104,7 +104,7 @@ func (s *sender) writeNext(w io.Writer) (wrote bool, err error) {
 	if room == 0 {
 		return false, nil
 	}
-	if len(s.chunks.rest) > 0 {
+	if s.chunks.rest.size() > 0 {
 		n, err = s.chunks.next(w, room)
 	} else if message, ok = s.link.dequeue(Bulk); ok {
 		n, err = s.chunks.begin(w, message, room)

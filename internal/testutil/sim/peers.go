@@ -2,6 +2,7 @@ package sim
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/raft/bootstrap"
@@ -35,8 +36,8 @@ func newPeers(p *process) *peers {
 
 func (ps *peers) SetAddr(server uint64, _, _ string) { ps.known[server] = true }
 
-func (ps *peers) Send(server uint64, lane transport.Lane, message []byte) bool {
-	return ps.links[server].enqueue(lane, message)
+func (ps *peers) Send(server uint64, lane transport.Lane, message transport.Message) bool {
+	return ps.links[server].enqueue(lane, slices.Concat(message.Head, message.Tail))
 }
 
 func (ps *peers) Reach(server uint64) uint64 {

@@ -143,7 +143,7 @@ func (p *process) tick() {
 
 func (p *process) propose(sender uint64, command []byte) {
 	p.w.traffic.proposed(len(command))
-	if p.batcher.Add(sender, command) {
+	if p.batcher.Add(sender, core.Prepare(command)) {
 		p.writer.wake()
 	}
 }
