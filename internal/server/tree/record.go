@@ -50,7 +50,7 @@ type largeData struct {
 
 type entry = bytemap.Entry[attachment]
 
-// encode returns the entry for n, with its record appended to b.
+// encode returns the entry for n, with its record appended to b. Large data is copied, and attached.
 func (n *Node) encode(b []byte) entry {
 	numbers := [numberCount]uint64{
 		czxid: uint64(n.Czxid), mzxidLessCzxid: uint64(n.Mzxid - n.Czxid), pzxidLessCzxid: uint64(n.Pzxid - n.Czxid),
