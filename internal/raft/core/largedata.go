@@ -8,9 +8,9 @@ import (
 	"github.com/paddock-zk/paddock/internal/raft/transport"
 )
 
-// A large batch is sent from where it is, and stays where it was received. No heartbeat leaves
-// while a message is encoded, and none is read while one is decoded, so copying hundreds of
-// megabytes in either place could cost an election.
+// A large batch that has a message to itself, as one of over 1 MiB always does, is sent from
+// where it is, and stays where it was received. No heartbeat leaves while a message is encoded, and
+// none is read while one is decoded, so copying hundreds of megabytes there could cost an election.
 //
 // The bytes are still an ordinary protobuf, whose fields may come in any order. Its
 // entry comes last, and the entry's data last in that.

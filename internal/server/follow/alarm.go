@@ -7,16 +7,32 @@ import (
 	"github.com/paddock-zk/paddock/internal/apache/observer"
 )
 
-// watchForReturn needs mu. before is what the previous probe found, which may be from before the
-// take-over: a service manager can start a server again sooner than the next probe comes.
-//
-// A voter that was never stopped is no cause for alarm until it serves, and a leader that has
-// lost its followers may take LagTimeout to notice.
-func (f *Follower) watchForReturn(at *sighting, before observer.Condition) {
+// noteStop needs mu. It keeps what a probe that has just ended says of a stop, whoever has made it.
+// A stop from before the take-over counts, unless the server has been part of Apache again since:
+// a service manager can start it sooner than the next probe comes.
+func (f *Follower) noteStop(at *sighting, found observer.Condition) {
+	switch {
+	case found == observer.Stopped:
+		at.lastStopped = time.Now()
+	case found == observer.Serving && !f.over.Load():
+		at.lastStopped = time.Time{}
+	}
+}
+
+// awaitsStop needs mu. It reports whether a voter may be about to be stopped, just after the
+// take-over. Seldom probes could miss that, and take its return for its having been left running.
+func (s *survey) awaitsStop() bool {
+	return time.Since(s.tookOverAt) < hurriedTime &&
+		slices.ContainsFunc(s.sightings, func(at *sighting) bool { return at.server.Voter && at.lastStopped.IsZero() })
+}
+
+// watchForReturn needs mu. A voter that was never stopped is no cause for alarm until it serves,
+// and a leader that has lost its followers may take LagTimeout to notice.
+func (f *Follower) watchForReturn(at *sighting) {
 	s := &f.survey
-	at.wasStopped = at.wasStopped || before == observer.Stopped
+	wasStopped := !at.lastStopped.IsZero() && !at.began.Before(at.lastStopped)
 	if at.Condition != observer.Unreachable {
-		at.returned = at.wasStopped && at.Condition != observer.Stopped ||
+		at.returned = wasStopped && at.Condition != observer.Stopped ||
 			at.Condition == observer.Serving && time.Since(s.tookOverAt) > f.cfg.LagTimeout
 	}
 	was := s.alarm

@@ -359,6 +359,45 @@ func TestAVoterThatReturnsAtOnceAfterTheTakeOverRaisesTheAlarm(t *testing.T) {
 	})
 }
 
+// The take-over needs only a majority stopped, so the last voter may be stopped after it, and briefly.
+func TestTheLastVoterRaisesTheAlarmIfItIsStoppedLateAndReturns(t *testing.T) {
+	for _, late := range []time.Duration{100 * time.Millisecond, time.Minute} {
+		following(t, 1, func(w *world) {
+			s := w.members[0]
+			f := w.finish(s, control.Finish{})
+			w.apache.Stop(2, 3)
+			w.eventually("the take-over", func() bool { return w.phase(s) == state.TookOver })
+			time.Sleep(late)
+			w.apache.Stop(1)
+			if late < time.Second {
+				time.Sleep(200 * time.Millisecond)
+			} else { // the probes are seldom by now, but an operator's count too
+				w.contains(w.status(s).Apache[0].State, "stopped")
+			}
+			w.apache.Start(1)
+			f.succeeds()
+			time.Sleep(3 * time.Second)
+			w.contains(w.status(s).Alarm, "server 1")
+		})
+	}
+}
+
+func TestARestartBeforeTheTakeOverIsNoCauseForAlarm(t *testing.T) {
+	following(t, 1, func(w *world) {
+		s := w.members[0]
+		w.apache.Stop(3)
+		time.Sleep(lagTimeout)
+		w.apache.Start(3)
+		time.Sleep(lagTimeout)
+		f := w.finish(s, control.Finish{})
+		w.apache.Stop(1, 2)
+		f.succeeds()
+		if time.Sleep(2 * lagTimeout); w.status(s).Alarm != "" {
+			w.Errorf("a voter that was left running gives %q", w.status(s).Alarm)
+		}
+	})
+}
+
 func TestApachesPortsAreHeldOnlyWhileItHasNoNeedOfThem(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.configure = func(cfg *member.Config) { cfg.Follow.Local = follow.Files{Voter: 3} }

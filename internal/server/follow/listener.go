@@ -88,6 +88,7 @@ func (l listener) tookOver() {
 	}
 	if l.current.Load() {
 		l.survey.tookOverAt = time.Now()
+		wake.Signal(l.surveyWake)
 		l.log.Info("took over from Apache ZooKeeper", "apacheZxid", hex(l.applied.Last), "zxid", hex(l.applied.First))
 	}
 }

@@ -115,6 +115,11 @@ func (f *Follower) askApache(ctx context.Context) []control.ApacheServer {
 
 func (f *Follower) askServer(ctx context.Context, s observer.Server) control.ApacheServer {
 	o := f.cfg.Dialer.Probe(ctx, s)
+	f.view(func() {
+		if at := f.survey.find(s.ID); at != nil {
+			f.noteStop(at, o.Condition)
+		}
+	})
 	out := control.ApacheServer{ID: s.ID, Address: s.Client, Voter: s.Voter, State: cmp.Or(o.Mode, o.Condition.String()), Zxid: o.Zxid, Connections: o.Clients}
 	if err := cmp.Or(o.Err, o.Refusal()); err != nil {
 		out.Problem = err.Error()

@@ -22,7 +22,7 @@ const (
 	// Nothing rests on the probes of a server that has clients, so it gets fewer: one in busyInterval,
 	// or while a Finish waits, in busyFinishInterval.
 	busyInterval, busyFinishInterval = 10 * time.Second, 250 * time.Millisecond
-	// hurriedTime is how long the probes stay quick after a link has ended.
+	// hurriedTime is how long the probes stay quick after a link has ended, or after the take-over.
 	hurriedTime  = 10 * time.Second
 	probeTimeout = 3 * time.Second
 	// unlinkedTime is the longest that a server may serve with only probes to see its clients, and
@@ -70,8 +70,9 @@ type sighting struct {
 	emptySince time.Time
 	// emptyWhenHeard is what emptySince would be without the probes that could not reach it.
 	emptyWhenHeard time.Time
-	// wasStopped says that it has been Stopped at the take-over or since, and returned that it runs all the same.
-	wasStopped, returned bool
+	// lastStopped is as in noteStop, or zero. returned says that it runs after the take-over, and should not.
+	lastStopped time.Time
+	returned    bool
 }
 
 func (s *survey) find(id uint64) *sighting {
@@ -158,6 +159,8 @@ func (at *sighting) String() string {
 // probeInterval needs mu.
 func (f *Follower) probeInterval() time.Duration {
 	switch {
+	case f.over.Load() && f.survey.awaitsStop():
+		return hurriedInterval
 	case f.over.Load():
 		return calmInterval
 	case len(f.finishing) > 0, f.attachment == nil && time.Since(f.lostAt) < hurriedTime:
@@ -171,6 +174,8 @@ func (f *Follower) probeInterval() time.Duration {
 // rest needs mu. It returns the least time between one probe of a server and the next.
 func (f *Follower) rest(at *sighting) time.Duration {
 	switch busy := at.Clients > 0 && f.attachment != nil; {
+	case f.over.Load() && at.Condition == observer.Stopped: // Paddock may have its port by now
+		return unlinkedInterval
 	case at.Condition != observer.Serving:
 		return 0
 	case busy && len(f.finishing) > 0:
@@ -222,7 +227,7 @@ func (f *Follower) probe(running context.Context, at *sighting) {
 		return
 	}
 	f.locked(func() {
-		before := at.Condition
+		f.noteStop(at, o.Condition)
 		at.note(o, began, time.Now(), f.confirmed(), f.foreignAt)
 		if at.followed = followed; at.hasQuorum() {
 			f.survey.servingAt, f.survey.highest = at.ended, max(f.survey.highest, o.Zxid)
@@ -231,7 +236,7 @@ func (f *Follower) probe(running context.Context, at *sighting) {
 			f.survey.leader = at.server.ID
 		}
 		if over {
-			f.watchForReturn(at, before)
+			f.watchForReturn(at)
 		}
 	})
 }

@@ -4,10 +4,10 @@
 // to the log. The dispatcher hears of each commit from the store, and queues what
 // the senders send. An idle connection is parked, and has no goroutine.
 //
-// Replies and events share one queue per connection. Events, and replies that set a
-// watch, take their places in it while the store is locked: that is what puts an event
-// before any reply that shows its change, and the reply that sets a watch before that
-// watch's event. Other reads take no lock, and latest.go says how they keep the order.
+// Replies and events share one queue per connection. An event must come before any reply
+// that shows its change, and after the reply that has set its watch. Events take their
+// places while the store is locked. Reads do without that lock, and latest.go says how
+// they keep the order.
 //
 // A large request is not read, and a large reply not built, until a budget has room
 // for it. While a reader waits for that, or for its client, the watchdog keeps the
