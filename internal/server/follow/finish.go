@@ -143,13 +143,15 @@ func (f *finisher) attempt(ctx context.Context, v *verdict) (retry bool, err err
 			v.doubt = "Paddock has fallen behind it"
 		}
 	})
-	if v.doubt != "" {
-		newest, missing := f.gatherTails(ctx, v, f.req.From, c.After).newest(v)
-		if missing != "" {
+	// Files are better proof than probes, which miss a client that came just before the stop.
+	if v.doubt != "" || len(f.req.From) > 0 || f.cfg.Local.Voter != 0 {
+		switch newest, missing := f.gatherTails(ctx, v, f.req.From, c.After).newest(v); {
+		case missing == "":
+			c.Tail, c.Seen = newest.Records, newest.reached()
+		case v.doubt != "":
 			f.say(missing)
 			return false, nil
 		}
-		c.Tail, c.Seen = newest.Records, newest.reached()
 	}
 
 	// From here the outcome is not this member's to call off, so all is checked once more.

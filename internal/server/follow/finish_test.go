@@ -93,6 +93,34 @@ func TestAClientThatCameBetweenTwoProbesIsNotOverlooked(t *testing.T) {
 	}
 }
 
+// No probe can see a client that comes and writes in the instant before the stop.
+func TestFilesAtHandAreReadEvenIfNoClientWasSeen(t *testing.T) {
+	for _, local := range []bool{false, true} {
+		inWorld(t, func(w *world) {
+			dirs, req := w.copies(1, 2, 3), control.Finish{}
+			if req.From = dirs; local {
+				req.From = nil
+				w.configure = func(cfg *member.Config) {
+					cfg.Follow.Local = follow.Files{Voter: cfg.Replica.ID, DataDir: dirs[cfg.Replica.ID-1]}
+				}
+			}
+			w.start(3)
+			w.settle()
+			f := w.finish(w.members[0], req)
+			time.Sleep(5*time.Second + 7*time.Millisecond) // between two probes
+			w.apache.SetFaults(fakeapache.Faults{StallLinks: true})
+			w.writeOnApache(w.onApache(1, 0), create("/hidden", wire.ModePersistent))
+			w.apache.Stop(1, 2, 3)
+			for i, dir := range dirs {
+				w.check(w.apache.WriteFiles(i+1, dir))
+			}
+			if got := f.succeeds(); got.FromFiles == 0 || !w.has(w.members[0], "/hidden") {
+				w.Errorf("with files on the members' hosts %t, the result is %+v", local, got)
+			}
+		})
+	}
+}
+
 func TestCopiesFromBeforeWhatApacheHasShownAreRefused(t *testing.T) {
 	following(t, 1, func(w *world) {
 		c := w.onApache(1, 0)
