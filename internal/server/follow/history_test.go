@@ -29,7 +29,13 @@ func (w *world) changes(s *cluster.Server) (lines []string, covered control.Cove
 
 func TestTheHistoryHasApachesChangesOnceAndOutlastsTheTakeOver(t *testing.T) {
 	following(t, 3, func(w *world) {
+		// The first copy and the members' first write of /zookeeper/config reach the log in either
+		// order. The history has a gap after that write, or else begins with the copy.
 		want := []string{"gap: the server took a new copy of Apache's data"}
+		if _, covered := w.changes(w.leader()); covered.From.Zxid == w.leader().Core().Store.Zxid() {
+			w.contains(covered.Reason, "began to record here")
+			want = nil
+		}
 		made := func(session int64, changes ...string) {
 			w.Helper()
 			for _, change := range changes {
