@@ -35,9 +35,9 @@ func TestACallIsSentAlthoughThoseWokenWithItMakeNoMore(t *testing.T) {
 			second := p.expect(wire.OpGetData)
 			equal(t, second.Path, "/second")
 			equal(t, now(), before) // no ping took it along
+			w.fails(<-abandoned, context.Canceled, zk.Unknown) // before its reply, which it might otherwise take
 			unanswered.ok()
 			second.ok()
-			w.fails(<-abandoned, context.Canceled, zk.Unknown)
 			for _, result := range results {
 				w.succeeds(<-result)
 			}

@@ -107,6 +107,7 @@ func TestATornWriteLosesNoEarlierEntry(t *testing.T) {
 	entries := []*pb.Entry{entry(1, 1, 700), entry(2, 1, 30), entry(3, 1, 1500)}
 	must(t, s.Save(Update{Entries: entries[:2]}))
 	before := t.TempDir()
+	s.db.TestOnlyWaitForCleaning() // of the files from its first opening, which would go in mid-copy
 	must(t, os.CopyFS(before, os.DirFS(dir)))
 	must(t, s.Save(Update{Entries: entries[2:]}))
 
