@@ -34,7 +34,7 @@ func TestACallIsSentAlthoughThoseWokenWithItMakeNoMore(t *testing.T) {
 			p.send(replies)
 			second := p.expect(wire.OpGetData)
 			equal(t, second.Path, "/second")
-			equal(t, now(), before) // no ping took it along
+			equal(t, now(), before)                            // no ping took it along
 			w.fails(<-abandoned, context.Canceled, zk.Unknown) // before its reply, which it might otherwise take
 			unanswered.ok()
 			second.ok()

@@ -20,7 +20,7 @@ func (f *Follower) noteStop(at *sighting, found observer.Condition) {
 }
 
 // awaitsStop needs mu. It reports whether a voter may be about to be stopped, just after the
-// take-over. Seldom probes could miss that, and take its return for its having been left running.
+// take-over. Slow probes could miss that, and take its return for its having been left running.
 func (s *survey) awaitsStop() bool {
 	return time.Since(s.tookOverAt) < hurriedTime &&
 		slices.ContainsFunc(s.sightings, func(at *sighting) bool { return at.server.Voter && at.lastStopped.IsZero() })

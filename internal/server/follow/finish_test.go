@@ -399,7 +399,7 @@ func TestTheLastVoterRaisesTheAlarmIfItIsStoppedLateAndReturns(t *testing.T) {
 			w.apache.Stop(1)
 			if late < time.Second {
 				time.Sleep(200 * time.Millisecond)
-			} else { // the probes are seldom by now, but an operator's count too
+			} else { // the probes are far apart by now, but an operator's count too
 				w.contains(w.status(s).Apache[0].State, "stopped")
 			}
 			w.apache.Start(1)
