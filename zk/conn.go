@@ -9,6 +9,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/base/socket"
 	"github.com/paddock-zk/paddock/internal/proto/wire"
 )
 
@@ -16,7 +17,7 @@ import (
 type conn struct {
 	host, addr string
 	raw        net.Conn
-	stream     net.Conn // raw, or TLS on top of it
+	stream     net.Conn // reads and writes raw, through TLS if there is any
 	frames     *wire.FrameReader
 
 	sent    time.Time // when the handshake left
@@ -54,13 +55,13 @@ func (d *dialer) open(ctx context.Context, host, addr string, greet func(*conn) 
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{host: host, addr: addr, raw: raw, stream: raw}
+	c := &conn{host: host, addr: addr, raw: raw, stream: socket.Preemptive(raw)}
 	if cfg := d.opts.tls; cfg != nil {
 		if cfg.ServerName == "" {
 			cfg = cfg.Clone()
 			cfg.ServerName = c.name()
 		}
-		c.stream = tls.Client(raw, cfg)
+		c.stream = tls.Client(c.stream, cfg)
 	}
 	c.frames = wire.NewFrameReader(c.stream, d.opts.maxReply)
 	if err := c.within(ctx, func() error { return greet(c) }); err != nil {

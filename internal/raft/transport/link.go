@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/base/socket"
 	"github.com/paddock-zk/paddock/internal/base/wake"
 )
 
@@ -100,7 +101,10 @@ func (t *Transport) connect(l *link) error {
 	defer l.raftID.Store(0)
 	l.setDown(false)
 
-	s := &sender{link: l, w: bufio.NewWriterSize(c, sendBuffer), tryWrite: tryWriterOf(c.Conn), paced: t.paces(hello)}
+	s := &sender{link: l, w: bufio.NewWriterSize(c, sendBuffer), paced: t.paces(hello)}
+	if plain := socket.New(c.Conn); plain != nil {
+		s.tryWrite = plain.TryWrite
+	}
 	l.sender.Store(s)
 	defer l.sender.Store(nil)
 	t.wg.Go(func() {

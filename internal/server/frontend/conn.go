@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/base/socket"
 	"github.com/paddock-zk/paddock/internal/proto/wire"
 	"github.com/paddock-zk/paddock/internal/server/auth"
 	"github.com/paddock-zk/paddock/internal/server/liveness"
@@ -23,7 +24,7 @@ type conn struct {
 	front    *Frontend
 	acceptor *acceptor
 	raw      net.Conn
-	socket   *socket // of raw; may be nil
+	socket   *socket.Conn // of raw; may be nil
 	addr     netip.Addr
 	port     uint16
 	id       int64           // unique in this run of the server, and greater for a later connection
@@ -94,7 +95,7 @@ const lingerTime = time.Second
 
 func newConn(ctx context.Context, a *acceptor, raw net.Conn) *conn {
 	f := a.front
-	c := &conn{front: f, acceptor: a, raw: raw, socket: newSocket(raw), connected: make(chan wire.Code, 1)}
+	c := &conn{front: f, acceptor: a, raw: raw, socket: socket.New(raw), connected: make(chan wire.Code, 1)}
 	c.ctx, c.cancel = context.WithCancelCause(ctx)
 	if tcp, ok := raw.RemoteAddr().(*net.TCPAddr); ok {
 		c.addr, c.port = tcp.AddrPort().Addr().Unmap(), tcp.AddrPort().Port()

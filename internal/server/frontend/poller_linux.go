@@ -8,6 +8,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock-zk/paddock/internal/base/socket"
 )
 
 // A poller waits for many sockets on one goroutine. It is an epoll instance, for which
@@ -72,7 +74,7 @@ type armer struct {
 
 // arm has p's readable called with id, once, when a read of s would not block. first
 // says that s has never been armed. Closing s undoes it without a call.
-func (a *armer) arm(p *poller, s *socket, id int64, first bool) (armed bool) {
+func (a *armer) arm(p *poller, s *socket.Conn, id int64, first bool) (armed bool) {
 	if a.run == nil {
 		a.run = func(fd uintptr) { a.armed = unix.EpollCtl(a.epoll, a.op, int(fd), &a.event) == nil }
 	}
@@ -80,5 +82,5 @@ func (a *armer) arm(p *poller, s *socket, id int64, first bool) (armed bool) {
 		a.op = unix.EPOLL_CTL_ADD
 	}
 	a.event = unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLONESHOT, Fd: int32(id), Pad: int32(id >> 32)}
-	return s.raw.Control(a.run) == nil && a.armed
+	return s.Control(a.run) == nil && a.armed
 }

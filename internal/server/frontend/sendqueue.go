@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/paddock-zk/paddock/internal/base/socket"
 	"github.com/paddock-zk/paddock/internal/proto/wire"
 )
 
@@ -30,7 +31,7 @@ const (
 type sendQueue struct {
 	front    *Frontend
 	stream   net.Conn
-	socket   *socket // nil unless it can be written in the place of stream
+	socket   *socket.Conn // nil unless it can be written in the place of stream
 	progress transfer
 	// size is the bytes that are queued or being sent, and eventBytes those of events among them.
 	size, eventBytes atomic.Int64
@@ -270,7 +271,7 @@ func (q *sendQueue) tryWrite(b *sendBatch) int {
 	if q.socket == nil || len(b.bytes) == 0 || !b.isOneStep() || !b.mark.hasEnded() {
 		return 0
 	}
-	return q.socket.tryWrite(b.bytes)
+	return q.socket.TryWrite(b.bytes)
 }
 
 func (b *sendBatch) isOneStep() bool { return len(b.shared) == 0 && len(b.bytes) <= sendStep }

@@ -1,7 +1,0 @@
-//go:build !unix
-
-package transport
-
-import "net"
-
-func tryWriterOf(net.Conn) tryWriter { return nil }
