@@ -246,7 +246,7 @@ func serve(ctx context.Context, cfg server.Config, hangups <-chan os.Signal) err
 	defer background.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	addSpareProcessor()
+	fitToSmallMachine()
 	share := gcpace.Small
 	if cfg.Follow != nil {
 		share = gcpace.Large
