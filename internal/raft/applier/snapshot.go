@@ -62,14 +62,14 @@ type PendingSnapshot struct {
 // Size estimates that of the file.
 func (p *PendingSnapshot) Size() int64 { return p.survey.stateSize }
 
-// Write writes the file.
-func (p *PendingSnapshot) Write(ctx context.Context) error {
+// Write writes the file, through the writer that pace puts before it.
+func (p *PendingSnapshot) Write(ctx context.Context, pace func(io.Writer) io.Writer) error {
 	if p.survey.nearlyFull() {
 		if err := p.dropHistory(ctx); err != nil {
 			return err
 		}
 	}
-	return p.state.write(ctx, p.store)
+	return p.store.WriteSnapshot(p.state.Index, func(w io.Writer) error { return p.state.content(ctx)(pace(w)) })
 }
 
 // dropHistory makes room by removing all before the newest snapshot. That history is

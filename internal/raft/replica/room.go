@@ -1,6 +1,8 @@
 package replica
 
 import (
+	"io"
+	"sync/atomic"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/base/wake"
@@ -21,8 +23,8 @@ const (
 
 // A runningSnapshot is one that is being written, or whose log is being trimmed.
 type runningSnapshot struct {
-	size   int64 // an estimate
-	logged int64 // bytes of entries since it began; the writer's alone
+	size   int64        // an estimate
+	logged atomic.Int64 // bytes of entries since it began
 }
 
 func (r *Replica) startSnapshot(p *applier.PendingSnapshot) {
@@ -31,7 +33,7 @@ func (r *Replica) startSnapshot(p *applier.PendingSnapshot) {
 	r.spawn(func() error {
 		defer r.snapshot.CompareAndSwap(running, nil) // the next may have begun
 		began := time.Now()
-		err := p.Write(r.ctx)
+		err := p.Write(r.ctx, func(w io.Writer) io.Writer { return newPacedWriter(r.ctx, w, running) })
 		if err == nil {
 			r.cfg.Recorder.SnapshotWritten(time.Since(began))
 		}
@@ -51,8 +53,8 @@ func (r *Replica) awaitRoom(writes []core.Write) {
 			size += int64(len(e.GetData()))
 		}
 	}
-	running.logged += size
-	for size > 0 && running.logged > lightWrites && r.snapshot.Load() == running {
+	logged := running.logged.Add(size)
+	for size > 0 && logged > lightWrites && r.snapshot.Load() == running {
 		free, needed := r.store.FreeSpace(), size+spareBytes
 		if free.Shared {
 			needed += max(0, running.size-free.Unfinished)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/raft/applier"
@@ -222,7 +223,7 @@ func (p *process) runApplier() {
 	p.w.history.checkState(p)
 	if snapshot != nil {
 		p.after(p.host.disk.timeToSync(0), func() {
-			written := snapshot.Write(p.ctx)
+			written := snapshot.Write(p.ctx, func(w io.Writer) io.Writer { return w })
 			p.after(p.host.disk.timeToSync(0), func() { p.succeeded(snapshot.Finish(written)) })
 		})
 	}
