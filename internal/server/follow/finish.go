@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/base/wake"
@@ -18,6 +19,8 @@ const (
 	finishPoll = 10 * time.Millisecond
 	// finishRetry is the pause before the files are read again, unless another voter stops.
 	finishRetry = time.Second
+	// presenceWait is how long a member may take to show that it is up.
+	presenceWait = 500 * time.Millisecond
 	// drainWait is how long the state may take to apply what the link has brought.
 	drainWait = 5 * time.Second
 	// outcomeWait is how long a Finish that is called off waits for a take-over that it has proposed.
@@ -37,6 +40,8 @@ type finisher struct {
 	said    statement
 	waiting func(control.Waiting)
 	told    string
+	// present are the members that answered when the wait began.
+	present []answer
 	// fromFiles is the length of the last Tail that was proposed.
 	fromFiles int
 }
@@ -65,6 +70,7 @@ func (f *finisher) run(ctx context.Context) error {
 	var tried []uint64 // the voters that were stopped at the last attempt
 	var triedAt time.Time
 	began := time.Now()
+	f.findPresent(ctx)
 	for ; !f.over.Load(); wake.Sleep(ctx, finishPoll) {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
@@ -106,6 +112,15 @@ func (f *finisher) run(ctx context.Context) error {
 	return nil
 }
 
+// findPresent learns whose files are worth waiting for if none are needed.
+func (f *finisher) findPresent(ctx context.Context) {
+	if !f.over.Load() && len(f.req.From) == 0 {
+		ctx, cancel := context.WithTimeout(ctx, presenceWait)
+		defer cancel()
+		f.present = f.ask(ctx, question{}, func([]answer) bool { return false })
+	}
+}
+
 // unaccepted needs mu. It counts the differences that stand in the way.
 func (f *finisher) unaccepted(v *verdict) int64 {
 	if f.req.AcceptDifferences {
@@ -144,14 +159,17 @@ func (f *finisher) attempt(ctx context.Context, v *verdict) (retry bool, err err
 		}
 	})
 	// Files are better proof than probes, which miss a client that came just before the stop.
-	if v.doubt != "" || len(f.req.From) > 0 || f.cfg.Local.Voter != 0 {
-		switch newest, missing := f.gatherTails(ctx, v, f.req.From, c.After).newest(v); {
-		case missing == "":
-			c.Tail, c.Seen = newest.Records, newest.reached()
-		case v.doubt != "":
+	ts := f.gatherTails(ctx, v, c.After)
+	if f.needsFiles(v) || ts.counted(v.voters) >= v.majority {
+		newest, missing := ts.newest(v)
+		if missing != "" {
 			f.say(missing)
 			return false, nil
 		}
+		c.Tail, c.Seen = newest.Records, newest.reached()
+	} else if len(ts.byVoter)+len(ts.problems) > 0 {
+		f.log.Warn("too few of Apache's files are at hand, so the take-over rests on its having had no clients",
+			"files", len(ts.byVoter), "needed", v.majority, "problems", strings.Join(ts.problems, "; "))
 	}
 
 	// From here the outcome is not this member's to call off, so all is checked once more.
@@ -176,6 +194,9 @@ func (f *finisher) attempt(ctx context.Context, v *verdict) (retry bool, err err
 	f.fromFiles = len(c.Tail)
 	return true, f.awaitOutcome(ctx)
 }
+
+// needsFiles reports whether the take-over must wait for Apache's files. An operator who names some wants them used.
+func (f *finisher) needsFiles(v *verdict) bool { return v.doubt != "" || len(f.req.From) > 0 }
 
 // drain has the state apply all that this member's link has brought, if it can. It fails only without a quorum.
 func (f *finisher) drain(ctx context.Context) error {

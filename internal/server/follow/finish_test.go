@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -95,14 +96,11 @@ func TestAClientThatCameBetweenTwoProbesIsNotOverlooked(t *testing.T) {
 
 // No probe can see a client that comes and writes in the instant before the stop.
 func TestFilesAtHandAreReadEvenIfNoClientWasSeen(t *testing.T) {
-	for _, local := range []bool{false, true} {
+	for _, local := range [][]uint64{nil, {1, 2, 3}, {2, 3}} {
 		inWorld(t, func(w *world) {
 			dirs, req := w.copies(1, 2, 3), control.Finish{}
-			if req.From = dirs; local {
-				req.From = nil
-				w.configure = func(cfg *member.Config) {
-					cfg.Follow.Local = follow.Files{Voter: cfg.Replica.ID, DataDir: dirs[cfg.Replica.ID-1]}
-				}
+			if w.readLocally(dirs, local...); local == nil {
+				req.From = dirs
 			}
 			w.start(3)
 			w.settle()
@@ -115,10 +113,45 @@ func TestFilesAtHandAreReadEvenIfNoClientWasSeen(t *testing.T) {
 				w.check(w.apache.WriteFiles(i+1, dir))
 			}
 			if got := f.succeeds(); got.FromFiles == 0 || !w.has(w.members[0], "/hidden") {
-				w.Errorf("with files on the members' hosts %t, the result is %+v", local, got)
+				w.Errorf("with files on the hosts of the members %v, the result is %+v", local, got)
 			}
 		})
 	}
+}
+
+// readLocally gives these members the files of the Apache with the same id.
+func (w *world) readLocally(dirs []string, members ...uint64) {
+	w.configure = func(cfg *member.Config) {
+		if id := cfg.Replica.ID; slices.Contains(members, id) {
+			cfg.Follow.Local = follow.Files{Voter: id, DataDir: dirs[id-1]}
+		}
+	}
+}
+
+func TestTooFewCopiesAreRefusedEvenIfNoClientWasSeen(t *testing.T) {
+	following(t, 1, func(w *world) {
+		f := w.finish(w.members[0], control.Finish{From: w.copies(1)})
+		time.Sleep(5 * time.Second)
+		w.apache.Stop(1, 2, 3)
+		f.refuses(time.Second, "just before it stopped")
+	})
+}
+
+func TestFilesThatAreNotNeededAreNotAwaitedFromAMemberThatIsDown(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.readLocally(w.copies(1, 2, 3), 1, 3)
+		w.start(3)
+		w.settle()
+		w.check(w.members[2].Stop())
+		f := w.finish(w.members[0], control.Finish{})
+		time.Sleep(5 * time.Second)
+		w.apache.Stop(1, 2, 3)
+		stopped := time.Now()
+		if f.succeeds(); time.Since(stopped) > time.Second {
+			w.Errorf("the take-over took %v", time.Since(stopped))
+		}
+		w.contains(w.logged(), "too few of Apache's files")
+	})
 }
 
 func TestCopiesFromBeforeWhatApacheHasShownAreRefused(t *testing.T) {
@@ -136,9 +169,7 @@ func TestCopiesFromBeforeWhatApacheHasShownAreRefused(t *testing.T) {
 func TestMembersReadTheFilesOnTheirOwnHostsAndTakeTheNewest(t *testing.T) {
 	inWorld(t, func(w *world) {
 		dirs := w.copies(1, 2, 3)
-		w.configure = func(cfg *member.Config) {
-			cfg.Follow.Local = follow.Files{Voter: cfg.Replica.ID, DataDir: dirs[cfg.Replica.ID-1]}
-		}
+		w.readLocally(dirs, 1, 2, 3)
 		w.start(3)
 		w.settle()
 		w.apache.Stop(2) // so its files lag

@@ -96,10 +96,10 @@ func (ts *tails) counted(voters int) (count int) {
 	return count
 }
 
-// gatherTails reads the copies in from, and has each member read the files on its own host.
-func (f *finisher) gatherTails(ctx context.Context, v *verdict, from []string, after int64) *tails {
+// gatherTails reads the operator's copies, and has each member read the files on its own host.
+func (f *finisher) gatherTails(ctx context.Context, v *verdict, after int64) *tails {
 	ts := &tails{after: after, stopped: v.stopped, byVoter: map[uint64]*tail{}}
-	for _, dir := range from {
+	for _, dir := range f.req.From {
 		voter, err := zoocfg.MyID(dir)
 		switch {
 		case err != nil:
@@ -119,6 +119,10 @@ func (f *finisher) gatherTails(ctx context.Context, v *verdict, from []string, a
 			for _, a := range list {
 				ts.add(a.Tail)
 			}
+			owesFiles := func(m answer) bool { return m.Reads != 0 && answerOf(list, m.Member) == nil }
+			if !f.needsFiles(v) && !slices.ContainsFunc(f.present, owesFiles) {
+				return true // writes are paused, and should not wait for a member that is down
+			}
 			// A member may never answer, while the files of a voter that has stopped since would do.
 			return ts.counted(v.voters) >= v.majority || len(f.judge(f.said).stopped) > len(v.stopped)
 		})
@@ -137,7 +141,7 @@ func (ts *tails) newest(v *verdict) (newest *tail, missing string) {
 		return nil, strings.Join(append([]string{fmt.Sprintf(
 			"Apache may have acknowledged writes that only its files have, since %s. That needs the files of %d stopped voters, and there are %d: "+
 				"copy their myid and version-2 to this host and name each folder with --from, or start Apache again and move its clients first",
-			v.doubt, v.majority, counted)}, ts.problems...), "; ")
+			cmp.Or(v.doubt, "a client may have come just before it stopped"), v.majority, counted)}, ts.problems...), "; ")
 	}
 	newest = slices.MaxFunc(slices.Collect(maps.Values(ts.byVoter)), func(a, b *tail) int {
 		return cmp.Or(cmp.Compare(a.Epoch, b.Epoch), cmp.Compare(a.Zxid, b.Zxid), cmp.Compare(count(a.Joins), count(b.Joins)))
