@@ -32,6 +32,9 @@ type batchMark struct {
 	ended chan struct{}
 }
 
+// follows reports whether s lacks the commands.
+func (m batchMark) follows(s *store.Published) bool { return m.publication > s.Number }
+
 // hasEnded writes to no memory, so connections that share a mark do not slow each other.
 func (m batchMark) hasEnded() bool {
 	select {
@@ -59,7 +62,7 @@ func (q *sendQueue) mark(m batchMark) {
 func (q *sendQueue) aheadOf(s *store.Published) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.queued.mark.publication > s.Number
+	return q.queued.mark.follows(s)
 }
 
 // awaitMark waits until the commands that the queue has told of have had their batch end.
@@ -75,7 +78,15 @@ func (q *sendQueue) awaitMark() {
 func (q *sendQueue) joinFrom(s *store.Published, add func() bool) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.queued.mark.publication <= s.Number && add()
+	return !q.queued.mark.follows(s) && add()
+}
+
+// pingFrom is joinFrom for the reply to a ping.
+func (q *sendQueue) pingFrom(s *store.Published) bool {
+	return q.joinFrom(s, func() bool {
+		q.addReply(wire.XidPing, s.Zxid, &wire.Reply{Op: wire.OpPing})
+		return true
+	})
 }
 
 // readsTree reports whether op can be answered from store.Latest. The others that change no state

@@ -239,12 +239,7 @@ func (r *reader) handle(frame []byte) error {
 }
 
 func (r *reader) ping() error {
-	latest := r.front.store.Latest()
-	reply := func() bool {
-		r.out.addReply(wire.XidPing, latest.Zxid, &wire.Reply{Op: wire.OpPing})
-		return true
-	}
-	if r.backlog.empty() && r.out.joinFrom(latest, reply) {
+	if r.backlog.empty() && r.out.pingFrom(r.front.store.Latest()) {
 		r.burst.answered()
 		return nil
 	}

@@ -27,7 +27,7 @@ func (s *Snapshot) Read(req *wire.Request, session int64, caller *acl.Caller, re
 	read(&s.nodes, req, session, caller, reply)
 }
 
-// longRead is the most nodes that a read should visit while writes wait for it.
+// longRead is the most nodes that a read should visit while it keeps its connection's events or a processor waiting.
 const longRead = 1024
 
 // IsLongRead reports whether req visits so many nodes that it should not run with the
