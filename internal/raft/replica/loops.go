@@ -17,8 +17,9 @@ func (e effects) WakeWriter()        { wake.Signal(e.writes.ready) }
 func (e effects) WakeApplier()       { wake.Signal(e.jobs.ready) }
 func (e effects) Fail(err error)     { e.stop(err) }
 
+// Apply leaves waking the applier to whoever gave the input.
 func (e effects) Apply(job core.Job) {
-	e.jobs.push(job)
+	e.jobs.add(job)
 	e.gaveJob = true
 }
 
@@ -32,13 +33,15 @@ func (e effects) Changed() {
 
 // runWriter is the group commit: what gathers during one fsync goes into the next.
 func (r *Replica) runWriter() error {
+	var recent recentSize
 	for r.writes.wait(r.ctx) {
 		r.do(func(n *core.Node) { n.Flush(&r.batcher) })
 		writes := r.writes.take()
 		if len(writes) == 0 {
 			continue
 		}
-		r.awaitRoom(writes)
+		size := entryBytes(writes)
+		r.awaitRoom(size)
 		r.cfg.Recorder.BeginWrite()
 		install, err := applier.Save(r.store, writes)
 		r.cfg.Recorder.EndWrite()
@@ -48,23 +51,80 @@ func (r *Replica) runWriter() error {
 		if install != nil {
 			r.jobs.push(core.Job{Install: install})
 		}
-		r.do(func(n *core.Node) { n.Written(writes) })
+		recent.note(size)
+		if err := r.reportWritten(writes, recent <= lightBatch); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-func (r *Replica) runApplier() error {
-	for r.jobs.wait(r.ctx) {
-		snapshot, err := r.applier.Run(r.ctx, r.jobs.take())
-		if err != nil {
-			return err
+func entryBytes(writes []core.Write) (size int64) {
+	for _, w := range writes {
+		for _, e := range w.Update().Entries {
+			size += int64(len(e.GetData()))
 		}
-		if snapshot != nil {
-			r.startSnapshot(snapshot)
+	}
+	return size
+}
+
+// lightBatch is how many bytes of commands take about as long to apply as the applier takes to wake.
+const lightBatch = 1 << 10
+
+// A recentSize is that of the last batch, or more if one shortly before it was larger.
+// A heavy load has small batches among its large ones.
+type recentSize int64
+
+func (s *recentSize) note(size int64) {
+	if size > 0 {
+		*s = max(recentSize(size), min(*s, 4*lightBatch)*3/4)
+	}
+}
+
+// reportWritten tells the Node, which on a standalone server commits the writes. Under a light
+// load the writer then applies them itself, so that their replies leave before it next waits
+// for the disk. In an ensemble it never does, since peers wait for its next write.
+func (r *Replica) reportWritten(writes []core.Write, light bool) error {
+	written := func(n *core.Node) { n.Written(writes) }
+	if light && r.cfg.standalone() {
+		select {
+		case r.applying <- struct{}{}:
+			defer func() { <-r.applying }()
+			if _, gaveJob := r.runLocked(written); gaveJob {
+				return r.runJobs()
+			}
+			return nil
+		default:
 		}
-		if r.applier.MeasureLoad() {
-			r.spawn(r.timeLoad)
-		}
+	}
+	r.do(written)
+	return nil
+}
+
+func (r *Replica) runApplier() (err error) {
+	for err == nil && r.jobs.wait(r.ctx) {
+		err = r.runJobsInTurn()
+	}
+	return err
+}
+
+func (r *Replica) runJobsInTurn() error {
+	r.applying <- struct{}{}
+	defer func() { <-r.applying }()
+	return r.runJobs()
+}
+
+// runJobs needs r.applying.
+func (r *Replica) runJobs() error {
+	snapshot, err := r.applier.Run(r.ctx, r.jobs.take())
+	if err != nil {
+		return err
+	}
+	if snapshot != nil {
+		r.startSnapshot(snapshot)
+	}
+	if r.applier.MeasureLoad() {
+		r.spawn(r.timeLoad)
 	}
 	return nil
 }

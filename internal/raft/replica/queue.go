@@ -18,10 +18,15 @@ type queue[T any] struct {
 func newQueue[T any]() queue[T] { return queue[T]{ready: make(chan struct{}, 1)} }
 
 func (q *queue[T]) push(item T) {
-	q.mu.Lock()
-	q.items = append(q.items, item)
-	q.mu.Unlock()
+	q.add(item)
 	wake.Signal(q.ready)
+}
+
+// add leaves the signal to its caller.
+func (q *queue[T]) add(item T) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.items = append(q.items, item)
 }
 
 func (q *queue[T]) take() []T {

@@ -9,7 +9,7 @@
 // messages to their sockets itself, if that needs no waiting.
 //
 //	writer        has batches of proposals cut; writes and syncs the log
-//	applier       makes all calls to the machine, but for Answer
+//	applier       makes all calls to the machine, but for Answer; a standalone writer may stand in
 //	ticker        the Node's time; none when standalone
 //	checkpointer  the Node's timer for checkpoints
 //	peers         the transport's goroutines, which send and receive
@@ -29,6 +29,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/base/wake"
 	"github.com/paddock-zk/paddock/internal/raft/applier"
 	"github.com/paddock-zk/paddock/internal/raft/core"
 	"github.com/paddock-zk/paddock/internal/raft/logstore"
@@ -58,6 +59,7 @@ type Replica struct {
 	batcher         batcher
 	writes          queue[core.Write]
 	jobs            queue[core.Job]
+	applying        chan struct{} // held while jobs are taken and run
 	checkpointTimer chan time.Duration
 	snapshot        atomic.Pointer[runningSnapshot] // nil if there is none
 
@@ -84,7 +86,7 @@ func Start(ctx context.Context, cfg Config, m Machine) (*Replica, error) {
 	}
 	r := &Replica{
 		cfg: cfg, log: cfg.Logger, machine: m, store: store{opened},
-		done: make(chan struct{}), changed: make(chan struct{}),
+		done: make(chan struct{}), changed: make(chan struct{}), applying: make(chan struct{}, 1),
 		writes: newQueue[core.Write](), jobs: newQueue[core.Job](), checkpointTimer: make(chan time.Duration, 1),
 	}
 	r.ctx, r.stop = context.WithCancelCause(context.Background())
@@ -184,6 +186,7 @@ func (r *Replica) do(input func(*core.Node)) {
 	// Messages go at once, so that the followers' disks work beside the leader's. But a job
 	// has clients waiting for it, and the messages that come with one only tell of the commit.
 	if outgoing, gaveJob := r.runLocked(input); gaveJob {
+		wake.Signal(r.jobs.ready)
 		outgoing.Release()
 	} else {
 		outgoing.Flush()

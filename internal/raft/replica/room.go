@@ -7,7 +7,6 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/base/wake"
 	"github.com/paddock-zk/paddock/internal/raft/applier"
-	"github.com/paddock-zk/paddock/internal/raft/core"
 )
 
 // On a disk that is nearly full, heavy writes could take the space that a snapshot
@@ -42,16 +41,10 @@ func (r *Replica) startSnapshot(p *applier.PendingSnapshot) {
 }
 
 // awaitRoom returns once the writes leave room for the running snapshot, or that has ended.
-func (r *Replica) awaitRoom(writes []core.Write) {
+func (r *Replica) awaitRoom(size int64) {
 	running := r.snapshot.Load()
 	if running == nil {
 		return
-	}
-	var size int64
-	for _, w := range writes {
-		for _, e := range w.Update().Entries {
-			size += int64(len(e.GetData()))
-		}
 	}
 	logged := running.logged.Add(size)
 	for size > 0 && logged > lightWrites && r.snapshot.Load() == running {

@@ -76,11 +76,7 @@ func (d *dispatcher) BatchEnded() {
 		c.dirty = false
 		wake.Signal(c.backlog.progress)
 	}
-	if len(d.dirty) == 1 {
-		d.front.senders.callAlone(d.dirty[0])
-	} else {
-		d.front.senders.call(d.dirty...)
-	}
+	d.front.senders.sendOrCall(d.dirty...)
 	clear(d.dirty)
 	d.dirty, d.shed = d.dirty[:0], false
 }

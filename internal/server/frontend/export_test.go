@@ -101,6 +101,6 @@ func (f *Frontend) Readers() (waiting, parked int) {
 // SendNow stands in for senders that an earlier batch has called, and that are late.
 func (f *Frontend) SendNow() {
 	for _, c := range f.conns.all() {
-		f.senders.callAlone(c)
+		f.senders.sendOrCall(c)
 	}
 }

@@ -1,6 +1,9 @@
 package frontend
 
-import "sync"
+import (
+	"slices"
+	"sync"
+)
 
 // senders send what the dispatcher and the watchdog queue, so that no connection needs a writer
 // of its own while its client keeps up. They never wait for a client. There is at most one
@@ -34,16 +37,23 @@ func (s *senders) call(conns ...*conn) {
 	}
 }
 
-// briefSend is the most that takes about as long to write as a sender takes to wake.
-const briefSend = 2 << 10
+// Writing briefSend bytes to each of fewConns sockets takes about as long as a sender takes to wake.
+const (
+	briefSend = 2 << 10
+	fewConns  = 8
+)
 
-// callAlone is call for the only connection of a batch. If there is little to send, the
-// caller is the sender, so a lone write wakes one goroutine fewer.
-func (s *senders) callAlone(c *conn) {
-	if c.out.size.Load() > briefSend {
-		s.call(c)
-	} else if c.out.beginCall() {
-		c.answerCall()
+// sendOrCall is call for the connections of a batch. If there is little to send, the
+// caller is the sender, so a light load wakes one goroutine fewer.
+func (s *senders) sendOrCall(conns ...*conn) {
+	if len(conns) > fewConns || slices.ContainsFunc(conns, func(c *conn) bool { return c.out.size.Load() > briefSend }) {
+		s.call(conns...)
+		return
+	}
+	for _, c := range conns {
+		if c.out.beginCall() {
+			c.answerCall()
+		}
 	}
 }
 
