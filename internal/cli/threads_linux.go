@@ -35,6 +35,10 @@ func widenTimerSlack() {
 // shortenTimeSlices has threads that share a core change places sooner, from Linux 6.12 on. Otherwise
 // one that a write waits for may be behind the collector for milliseconds. Their share of the core is the same.
 func shortenTimeSlices() {
+	// A seccomp filter may answer by ending the process, as systemd's ~@resources does.
+	if mode, _ := unix.PrctlRetInt(unix.PR_GET_SECCOMP, 0, 0, 0, 0); mode != unix.SECCOMP_MODE_DISABLED {
+		return
+	}
 	threads, _ := os.ReadDir("/proc/self/task")
 	for _, thread := range threads {
 		id, _ := strconv.Atoi(thread.Name())
