@@ -19,8 +19,6 @@ const (
 	finishPoll = 10 * time.Millisecond
 	// finishRetry is the pause before the files are read again, unless another voter stops.
 	finishRetry = time.Second
-	// presenceWait is how long a member may take to show that it is up.
-	presenceWait = 500 * time.Millisecond
 	// drainWait is how long the state may take to apply what the link has brought.
 	drainWait = 5 * time.Second
 	// outcomeWait is how long a Finish that is called off waits for a take-over that it has proposed.
@@ -40,8 +38,9 @@ type finisher struct {
 	said    statement
 	waiting func(control.Waiting)
 	told    string
-	// present are the members that answered when the wait began.
-	present []answer
+	// reading are the members that had yet to answer when the last question for files was cut
+	// short. They may be too busy with it to show that they are up.
+	reading []uint64
 	// fromFiles is the length of the last Tail that was proposed.
 	fromFiles int
 }
@@ -70,7 +69,6 @@ func (f *finisher) run(ctx context.Context) error {
 	var tried []uint64 // the voters that were stopped at the last attempt
 	var triedAt time.Time
 	began := time.Now()
-	f.findPresent(ctx)
 	for ; !f.over.Load(); wake.Sleep(ctx, finishPoll) {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
@@ -112,15 +110,6 @@ func (f *finisher) run(ctx context.Context) error {
 	return nil
 }
 
-// findPresent learns whose files are worth waiting for if none are needed.
-func (f *finisher) findPresent(ctx context.Context) {
-	if !f.over.Load() && len(f.req.From) == 0 {
-		ctx, cancel := context.WithTimeout(ctx, presenceWait)
-		defer cancel()
-		f.present = f.ask(ctx, question{}, func([]answer) bool { return false })
-	}
-}
-
 // unaccepted needs mu. It counts the differences that stand in the way.
 func (f *finisher) unaccepted(v *verdict) int64 {
 	if f.req.AcceptDifferences {
@@ -160,14 +149,22 @@ func (f *finisher) attempt(ctx context.Context, v *verdict) (retry bool, err err
 	})
 	// Files are better proof than probes, which miss a client that came just before the stop.
 	ts := f.gatherTails(ctx, v, c.After)
-	if f.needsFiles(v) || ts.counted(v.voters) >= v.majority {
+	switch {
+	case ctx.Err() != nil:
+		return true, nil
+	case f.needsFiles(v) || ts.counted(v.voters) >= v.majority:
 		newest, missing := ts.newest(v)
 		if missing != "" {
 			f.say(missing)
 			return false, nil
 		}
 		c.Tail, c.Seen = newest.Records, newest.reached()
-	} else if len(ts.byVoter)+len(ts.problems) > 0 {
+	case ts.cutShort:
+		if len(ts.problems) > 0 {
+			f.say("asking for Apache's files again: " + strings.Join(ts.problems, "; "))
+		}
+		return true, nil
+	case len(ts.byVoter)+len(ts.problems) > 0:
 		f.log.Warn("too few of Apache's files are at hand, so the take-over rests on its having had no clients",
 			"files", len(ts.byVoter), "needed", v.majority, "problems", strings.Join(ts.problems, "; "))
 	}

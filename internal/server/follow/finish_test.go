@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/apache/apachetxn"
+	"github.com/paddock-zk/paddock/internal/base/wake"
 	"github.com/paddock-zk/paddock/internal/proto/control"
 	"github.com/paddock-zk/paddock/internal/proto/wire"
 	"github.com/paddock-zk/paddock/internal/server/follow"
@@ -105,18 +108,107 @@ func TestFilesAtHandAreReadEvenIfNoClientWasSeen(t *testing.T) {
 			w.start(3)
 			w.settle()
 			f := w.finish(w.members[0], req)
-			time.Sleep(5*time.Second + 7*time.Millisecond) // between two probes
-			w.apache.SetFaults(fakeapache.Faults{StallLinks: true})
-			w.writeOnApache(w.onApache(1, 0), create("/hidden", wire.ModePersistent))
+			w.hideAWrite(dirs)
 			w.apache.Stop(1, 2, 3)
-			for i, dir := range dirs {
-				w.check(w.apache.WriteFiles(i+1, dir))
-			}
 			if got := f.succeeds(); got.FromFiles == 0 || !w.has(w.members[0], "/hidden") {
 				w.Errorf("with files on the hosts of the members %v, the result is %+v", local, got)
 			}
 		})
 	}
+}
+
+// hideAWrite has Apache acknowledge a write that only its files show, provided that it stops at once.
+func (w *world) hideAWrite(dirs []string) {
+	time.Sleep(5*time.Second + 7*time.Millisecond) // between two probes
+	w.apache.SetFaults(fakeapache.Faults{StallLinks: true})
+	w.writeOnApache(w.onApache(1, 0), create("/hidden", wire.ModePersistent))
+	for i, dir := range dirs {
+		w.check(w.apache.WriteFiles(i+1, dir))
+	}
+}
+
+func TestFilesAtHandAreReadWhateverInterruptsTheAsking(t *testing.T) {
+	const delay = 10 * time.Millisecond
+	cutOffFor := func(d time.Duration) func(*world) {
+		return func(w *world) {
+			w.group.Partition(w.members[0])
+			time.Sleep(d)
+			w.group.Heal()
+		}
+	}
+	// Each acts at a moment after the stop of the first two voters.
+	for name, interrupt := range map[string]func(*world){
+		"the last voter stops":                        func(w *world) { w.apache.Stop(3) },
+		"the finishing member is cut off briefly":     cutOffFor(300 * time.Millisecond),
+		"the finishing member is cut off for a while": cutOffFor(600 * time.Millisecond),
+		"the finishing member is cut off for long":    cutOffFor(7 * time.Second),
+	} {
+		for gap := time.Duration(0); gap <= 24*delay; gap += 2 * delay {
+			inWorld(t, func(w *world) {
+				dirs := w.copies(1, 2, 3)
+				w.readLocally(dirs, 1, 2, 3)
+				w.start(3)
+				w.settle()
+				w.group.SetMessageFaults(func(_, _ uint64) []time.Duration { return []time.Duration{delay} })
+				f := w.finish(w.members[0], control.Finish{})
+				w.hideAWrite(dirs)
+				w.apache.Stop(1, 2)
+				time.Sleep(gap)
+				interrupt(w)
+				if err := f.end(time.Minute); err != nil || !w.has(w.members[0], "/hidden") {
+					w.Errorf("if %s after %v, the write is lost, or the finish ends in %v", name, gap, err)
+				}
+			})
+		}
+	}
+}
+
+func TestFilesAreReadFromAMemberThatWasAwayWhenTheWaitBegan(t *testing.T) {
+	inWorld(t, func(w *world) {
+		dirs := w.copies(1, 2, 3)
+		w.readLocally(dirs, 1, 3)
+		w.start(3)
+		w.settle()
+		w.check(w.members[2].Stop())
+		f := w.finish(w.members[0], control.Finish{})
+		w.check(w.members[2].Start(w.Context()))
+		w.settle()
+		w.hideAWrite(dirs)
+		w.apache.Stop(1, 2, 3)
+		if got := f.succeeds(); !w.has(w.members[0], "/hidden") {
+			w.Errorf("the write is lost: %+v", got)
+		}
+	})
+}
+
+func TestAMemberThatIsStillReadingItsFilesIsNotTakenToBeDown(t *testing.T) {
+	inWorld(t, func(w *world) {
+		dirs := w.copies(1, 2, 3)
+		w.readLocally(dirs, 1, 3)
+		var slow atomic.Bool
+		withFiles := w.configure
+		w.configure = func(cfg *member.Config) {
+			if withFiles(cfg); cfg.Replica.ID == 3 { // which probes its Apache before and after it reads
+				cfg.Follow.Dialer.Dial = func(ctx context.Context, addr string) (net.Conn, error) {
+					if slow.Load() {
+						wake.Sleep(ctx, 400*time.Millisecond)
+					}
+					return w.apache.Dial(ctx, addr)
+				}
+			}
+		}
+		w.start(3)
+		w.settle()
+		f := w.finish(w.members[0], control.Finish{})
+		w.hideAWrite(dirs)
+		slow.Store(true)
+		w.apache.Stop(1, 2)
+		time.Sleep(moment)
+		w.apache.Stop(3)
+		if err := f.end(time.Minute); err != nil || !w.has(w.members[0], "/hidden") {
+			w.Errorf("the write is lost, or the finish ends in %v", err)
+		}
+	})
 }
 
 // readLocally gives these members the files of the Apache with the same id.
@@ -147,10 +239,12 @@ func TestFilesThatAreNotNeededAreNotAwaitedFromAMemberThatIsDown(t *testing.T) {
 		time.Sleep(5 * time.Second)
 		w.apache.Stop(1, 2, 3)
 		stopped := time.Now()
-		if f.succeeds(); time.Since(stopped) > time.Second {
-			w.Errorf("the take-over took %v", time.Since(stopped))
+		// It asks a second time if the last voter's stop is seen during the first.
+		if err := f.end(time.Minute); err != nil || time.Since(stopped) > 2*time.Second {
+			w.Errorf("the take-over took %v, and ended in %v", time.Since(stopped), err)
 		}
 		w.contains(w.logged(), "too few of Apache's files")
+		w.contains(w.logged(), "member 3 does not answer")
 	})
 }
 

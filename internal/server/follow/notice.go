@@ -118,7 +118,7 @@ func (f *Follower) ask(ctx context.Context, q question, enough func([]answer) bo
 	f.view(func() { f.answers[q.ID] = waiting })
 	f.tell(message{Question: &q})
 	_ = f.await(ctx, func() bool {
-		return enough(waiting.list) || !slices.ContainsFunc(members, func(id uint64) bool { return answerOf(waiting.list, id) == nil })
+		return enough(waiting.list) || len(silentAmong(members, waiting.list)) == 0
 	})
 	f.view(func() {
 		delete(f.answers, q.ID)
@@ -132,6 +132,10 @@ func answerOf(list []answer, member uint64) *answer {
 		return &list[i]
 	}
 	return nil
+}
+
+func silentAmong(members []uint64, list []answer) []uint64 {
+	return slices.DeleteFunc(slices.Clone(members), func(id uint64) bool { return answerOf(list, id) != nil })
 }
 
 // members returns the ids of Paddock's members.

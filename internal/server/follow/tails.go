@@ -12,7 +12,6 @@ import (
 	"github.com/paddock-zk/paddock/internal/apache/apachedata"
 	"github.com/paddock-zk/paddock/internal/apache/apachetxn"
 	"github.com/paddock-zk/paddock/internal/apache/observer"
-	"github.com/paddock-zk/paddock/internal/apache/zoocfg"
 	"github.com/paddock-zk/paddock/internal/proto/wire"
 )
 
@@ -71,6 +70,8 @@ type tails struct {
 	stopped  []uint64
 	byVoter  map[uint64]*tail
 	problems []string
+	// cutShort says that asking again at once may bring more.
+	cutShort bool
 }
 
 func (ts *tails) add(t *tail) {
@@ -94,40 +95,6 @@ func (ts *tails) counted(voters int) (count int) {
 		}
 	}
 	return count
-}
-
-// gatherTails reads the operator's copies, and has each member read the files on its own host.
-func (f *finisher) gatherTails(ctx context.Context, v *verdict, after int64) *tails {
-	ts := &tails{after: after, stopped: v.stopped, byVoter: map[uint64]*tail{}}
-	for _, dir := range f.req.From {
-		voter, err := zoocfg.MyID(dir)
-		switch {
-		case err != nil:
-			ts.problems = append(ts.problems, err.Error())
-		case !slices.Contains(v.stopped, voter):
-			ts.problems = append(ts.problems, fmt.Sprintf("%s is of server %d, which is not a stopped voter", dir, voter))
-		default:
-			t := readTail(ctx, Files{Voter: voter, DataDir: dir}, after)
-			t.copied = true
-			ts.add(t)
-		}
-	}
-	if ts.counted(v.voters) < v.majority {
-		ctx, cancel := context.WithTimeout(ctx, tailWait)
-		defer cancel()
-		f.ask(ctx, question{TailAfter: after}, func(list []answer) bool {
-			for _, a := range list {
-				ts.add(a.Tail)
-			}
-			owesFiles := func(m answer) bool { return m.Reads != 0 && answerOf(list, m.Member) == nil }
-			if !f.needsFiles(v) && !slices.ContainsFunc(f.present, owesFiles) {
-				return true // writes are paused, and should not wait for a member that is down
-			}
-			// A member may never answer, while the files of a voter that has stopped since would do.
-			return ts.counted(v.voters) >= v.majority || len(f.judge(f.said).stopped) > len(v.stopped)
-		})
-	}
-	return ts
 }
 
 // newest returns the history that Apache would go on from, or says what is missing.
