@@ -52,9 +52,7 @@ func (r *Replica) runWriter() error {
 			r.jobs.push(core.Job{Install: install})
 		}
 		recent.note(size)
-		if err := r.reportWritten(writes, recent <= lightBatch); err != nil {
-			return err
-		}
+		r.reportWritten(writes, recent <= lightBatch)
 	}
 	return nil
 }
@@ -84,38 +82,37 @@ func (s *recentSize) note(size int64) {
 // reportWritten tells the Node, which on a standalone server commits the writes. Under a light
 // load the writer then applies them itself, so that their replies leave before it next waits
 // for the disk. In an ensemble it never does, since peers wait for its next write.
-func (r *Replica) reportWritten(writes []core.Write, light bool) error {
+func (r *Replica) reportWritten(writes []core.Write, light bool) {
 	written := func(n *core.Node) { n.Written(writes) }
 	if light && r.cfg.standalone() {
 		select {
 		case r.applying <- struct{}{}:
-			defer func() { <-r.applying }()
 			if _, gaveJob := r.runLocked(written); gaveJob {
-				return r.runJobs()
+				r.guard(r.runJobs)
 			}
-			return nil
+			<-r.applying
+			return
 		default:
 		}
 	}
 	r.do(written)
+}
+
+func (r *Replica) runApplier() error {
+	for r.jobs.wait(r.ctx) {
+		r.applying <- struct{}{}
+		r.guard(r.runJobs)
+		<-r.applying
+	}
 	return nil
 }
 
-func (r *Replica) runApplier() (err error) {
-	for err == nil && r.jobs.wait(r.ctx) {
-		err = r.runJobsInTurn()
-	}
-	return err
-}
-
-func (r *Replica) runJobsInTurn() error {
-	r.applying <- struct{}{}
-	defer func() { <-r.applying }()
-	return r.runJobs()
-}
-
-// runJobs needs r.applying.
+// runJobs needs r.applying. A failure must stop the replica before that is released, or later
+// commands would be applied to a state that is half changed.
 func (r *Replica) runJobs() error {
+	if r.ctx.Err() != nil {
+		return nil
+	}
 	snapshot, err := r.applier.Run(r.ctx, r.jobs.take())
 	if err != nil {
 		return err

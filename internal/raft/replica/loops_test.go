@@ -1,6 +1,8 @@
 package replica
 
 import (
+	"context"
+	"log/slog"
 	"math/rand/v2"
 	"testing"
 	"testing/synctest"
@@ -64,6 +66,48 @@ func TestWriterAndApplierKeepTheOrderBetweenThem(t *testing.T) {
 			}
 			g.until("all to be applied", n.caughtUp)
 			must(t, n.Close())
+		})
+	}
+}
+
+// A slowLog lengthens the time from a panic, which is logged, to the stop.
+type slowLog struct{ slog.Handler }
+
+func (slowLog) Enabled(_ context.Context, level slog.Level) bool {
+	if level == slog.LevelError {
+		time.Sleep(10 * time.Millisecond)
+	}
+	return false
+}
+
+func TestNothingIsAppliedAfterACommandHasPanicked(t *testing.T) {
+	for seed := range uint64(20) {
+		synctest.Test(t, func(t *testing.T) {
+			rng, g := rand.New(rand.NewPCG(seed, 0)), newGroup(t)
+			fatal := 90 + rng.IntN(30) // the applier gets those of the burst, and the writer the later ones
+			g.tune = func(cfg *Config, m *counterMachine) {
+				cfg.Logger = slog.New(slowLog{slog.DiscardHandler})
+				m.onApply = func(_ counterState, c command, _ Batch) error {
+					if c.N == fatal {
+						panic("a bug")
+					}
+					return nil
+				}
+			}
+			g.start(1)
+			n := g.servers[g.settle(1)]
+			n.machine.batchTime.Store(int64(100 * time.Microsecond))
+			n.mu.Lock() // so that the burst is one batch
+			n.propose(100)
+			n.mu.Unlock()
+			for range 40 {
+				time.Sleep(time.Duration(rng.IntN(200)) * time.Microsecond)
+				n.propose(1)
+			}
+			<-n.Done()
+			if got := n.machine.get().Counts[n.writer]; got != fatal {
+				t.Errorf("seed %d: the machine was given command %d after number %d had panicked", seed, got, fatal)
+			}
 		})
 	}
 }
