@@ -9,12 +9,7 @@ import (
 
 const supported = true
 
-func (c *call) read(fd uintptr) (done bool) {
-	for c.errno = syscall.EINTR; c.errno == syscall.EINTR; {
-		c.do(syscall.SYS_RECVFROM, fd, 0)
-	}
-	return c.errno != syscall.EAGAIN
-}
+func (c *call) read(fd uintptr) (done bool) { return c.do(syscall.SYS_RECVFROM, fd, 0) }
 
 func (c *call) write(fd uintptr) (done bool) {
 	c.do(syscall.SYS_SENDTO, fd, syscall.MSG_NOSIGNAL)
@@ -22,10 +17,21 @@ func (c *call) write(fd uintptr) (done bool) {
 }
 
 // do makes a call for sockets, which is spared the checks that read and write make for files.
-func (c *call) do(trap, fd, flags uintptr) {
-	n, _, errno := syscall.RawSyscall6(trap, fd, uintptr(unsafe.Pointer(unsafe.SliceData(c.bytes))), uintptr(len(c.bytes)), flags, 0, 0)
-	if c.n, c.errno = int(n), errno; errno != 0 {
-		c.n = 0
+// It reports false if the socket is not ready.
+func (c *call) do(trap, fd, flags uintptr) (done bool) {
+	for c.n, c.err = 0, nil; ; {
+		n, _, errno := syscall.RawSyscall6(trap, fd, uintptr(unsafe.Pointer(unsafe.SliceData(c.bytes))), uintptr(len(c.bytes)), flags, 0, 0)
+		switch errno {
+		case syscall.EINTR:
+			continue
+		case syscall.EAGAIN:
+			return false
+		case 0:
+			c.n = int(n)
+		default:
+			c.err = errno
+		}
+		return true
 	}
 }
 

@@ -21,7 +21,9 @@ const (
 // either awake or due to wake within a timeSlice.
 func Preemptive(c net.Conn) net.Conn {
 	s := New(c)
-	if s == nil {
+	// Only ordinary calls tell the race detector that a write comes before the read of it.
+	// Without that it would report goroutines that take turns by way of a server.
+	if s == nil || raceDetector {
 		return c
 	}
 	timer := time.AfterFunc(timeSlice, func() {})

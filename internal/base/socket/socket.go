@@ -5,6 +5,7 @@
 package socket
 
 import (
+	"errors"
 	"io"
 	"net"
 	"os"
@@ -22,7 +23,7 @@ type Conn struct {
 type call struct {
 	bytes []byte
 	n     int
-	errno syscall.Errno
+	err   error // the system's
 	run   func(fd uintptr) (done bool) // made once, so that a call allocates nothing
 }
 
@@ -50,9 +51,12 @@ func (s *Conn) Read(p []byte) (int, error) {
 	s.in.bytes = nil
 	switch {
 	case err != nil:
+		if op, ok := errors.AsType[*net.OpError](err); ok {
+			op.Op = "read" // for "raw-read"
+		}
 		return 0, err
-	case s.in.errno != 0:
-		return 0, s.failure("read", s.in.errno)
+	case s.in.err != nil:
+		return 0, s.failure("read", s.in.err)
 	case s.in.n == 0:
 		return 0, io.EOF
 	}
@@ -61,8 +65,8 @@ func (s *Conn) Read(p []byte) (int, error) {
 
 func (s *Conn) Write(p []byte) (int, error) {
 	n := s.TryWrite(p)
-	if errno := s.out.errno; errno != 0 && errno != syscall.EAGAIN && errno != syscall.EINTR {
-		return 0, s.failure("write", errno) // the kernel reports a reset only once
+	if s.out.err != nil {
+		return 0, s.failure("write", s.out.err) // the kernel reports a reset only once
 	}
 	if n == len(p) {
 		return n, nil
@@ -71,9 +75,10 @@ func (s *Conn) Write(p []byte) (int, error) {
 	return n + rest, err
 }
 
-// TryWrite writes as much of p as the kernel takes at once. It reports no error: a Write of the rest does.
+// TryWrite writes as much of p as the kernel takes at once. It reports no error, but after
+// one a Write of the rest fails too.
 func (s *Conn) TryWrite(p []byte) int {
-	s.out.bytes, s.out.n, s.out.errno = p, 0, 0
+	s.out.bytes, s.out.n, s.out.err = p, 0, nil
 	_ = s.raw.Write(s.out.run)
 	s.out.bytes = nil
 	return s.out.n
@@ -83,6 +88,6 @@ func (s *Conn) TryWrite(p []byte) int {
 func (s *Conn) Control(f func(fd uintptr)) error { return s.raw.Control(f) }
 
 // failure has the form of package net's errors.
-func (s *Conn) failure(op string, errno syscall.Errno) error {
-	return &net.OpError{Op: op, Net: "tcp", Source: s.LocalAddr(), Addr: s.RemoteAddr(), Err: os.NewSyscallError(op, errno)}
+func (s *Conn) failure(op string, err error) error {
+	return &net.OpError{Op: op, Net: "tcp", Source: s.LocalAddr(), Addr: s.RemoteAddr(), Err: os.NewSyscallError(op, err)}
 }

@@ -84,11 +84,28 @@ func TestErrorsAreThoseOfPackageNet(t *testing.T) {
 			for s := New(near); err == nil; {
 				_, err = call(s, []byte{0})
 			}
-			if _, ok := errors.AsType[*net.OpError](err); !ok || !errors.Is(err, want) {
+			if op, ok := errors.AsType[*net.OpError](err); !ok || op.Op != name || !errors.Is(err, want) {
 				t.Errorf("%s: %v, want %v", name, err, want)
 			}
 		}
 	}
+}
+
+// It is the race detector that would fail this.
+func TestAReadComesAfterTheWriteOfIt(t *testing.T) {
+	near, far := pair(t)
+	shared, done := 0, make(chan struct{})
+	go func() {
+		defer close(done)
+		if _, err := Preemptive(far).Read(make([]byte, 1)); err != nil || shared != 1 {
+			t.Errorf("the reader finds %d, and the error %v", shared, err)
+		}
+	}()
+	shared++
+	if _, err := Preemptive(near).Write([]byte{0}); err != nil {
+		t.Fatal(err)
+	}
+	<-done
 }
 
 // The far end is another process, so that this one is idle while it waits.
