@@ -60,7 +60,7 @@ func (t Target) open(ctx context.Context, root string, n, size int) ([]*conn, er
 			err = t.startSession(ctx, conns[k], root)
 		}
 		if err != nil {
-			return fmt.Errorf("opening connection %d of %d, to %s: %w", k+1, n, host, err)
+			return fmt.Errorf("opening one of %d connections, to %s: %w", n, host, err)
 		}
 		return nil
 	})
