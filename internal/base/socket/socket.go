@@ -23,7 +23,7 @@ type Conn struct {
 type call struct {
 	bytes []byte
 	n     int
-	err   error // the system's
+	err   error                        // the system's
 	run   func(fd uintptr) (done bool) // made once, so that a call allocates nothing
 }
 

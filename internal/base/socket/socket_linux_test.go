@@ -29,7 +29,7 @@ func pair(t *testing.T) (near, far *net.TCPConn) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { near.Close(); far.Close() })
+	t.Cleanup(func() { _, _ = near.Close(), far.Close() })
 	return near, far
 }
 
@@ -43,7 +43,7 @@ func TestOnlyTCPIsTaken(t *testing.T) {
 func TestWritesOfAnySizeArriveWholeAndThenTheEnd(t *testing.T) {
 	near, far := pair(t)
 	sent := make([]byte, 1<<24)
-	rand.NewChaCha8([32]byte{}).Read(sent)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(sent)
 	go func() {
 		defer near.Close()
 		for w, rest, size := New(near), sent, 0; len(rest) > 0; size = min(3*size+1, len(rest)) {
@@ -65,7 +65,7 @@ func TestTryWriteStopsAtAFullSocket(t *testing.T) {
 	for n := s.TryWrite(block); n > 0; n = s.TryWrite(block) {
 		taken += n
 	}
-	near.Close()
+	_ = near.Close()
 	if n, err := io.Copy(io.Discard, far); taken == 0 || n != int64(taken) || err != nil {
 		t.Errorf("%d of %d bytes came: %v", n, taken, err)
 	}
@@ -73,9 +73,9 @@ func TestTryWriteStopsAtAFullSocket(t *testing.T) {
 
 func TestErrorsAreThoseOfPackageNet(t *testing.T) {
 	for want, cause := range map[error]func(near, far *net.TCPConn){
-		os.ErrDeadlineExceeded: func(near, _ *net.TCPConn) { near.SetDeadline(time.Unix(1, 0)) },
-		net.ErrClosed:          func(near, _ *net.TCPConn) { near.Close() },
-		syscall.ECONNRESET:     func(_, far *net.TCPConn) { far.SetLinger(0); far.Close() },
+		os.ErrDeadlineExceeded: func(near, _ *net.TCPConn) { _ = near.SetDeadline(time.Unix(1, 0)) },
+		net.ErrClosed:          func(near, _ *net.TCPConn) { _ = near.Close() },
+		syscall.ECONNRESET:     func(_, far *net.TCPConn) { _, _ = far.SetLinger(0), far.Close() },
 	} {
 		for name, call := range map[string]func(*Conn, []byte) (int, error){"read": (*Conn).Read, "write": (*Conn).Write} {
 			near, far := pair(t)
@@ -121,7 +121,7 @@ func TestWorkThatAReadStartsIsPreempted(t *testing.T) {
 	if err := echo.Start(); err != nil {
 		t.Fatal(err)
 	}
-	defer echo.Wait()
+	defer func() { _ = echo.Wait() }()
 	defer near.Close()
 
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
