@@ -66,7 +66,7 @@ func entryBytes(writes []core.Write) (size int64) {
 	return size
 }
 
-// lightBatch is how many bytes of commands take about as long to apply as the applier takes to wake.
+// lightBatch is the most bytes of commands that are answered sooner if the applier need not be woken.
 const lightBatch = 1 << 10
 
 // A recentSize is that of the last batch, or more if one shortly before it was larger.

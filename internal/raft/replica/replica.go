@@ -9,7 +9,7 @@
 // messages to their sockets itself, if that needs no waiting.
 //
 //	writer        has batches of proposals cut; writes and syncs the log
-//	applier       makes all calls to the machine, but for Answer; a standalone writer may stand in
+//	applier       calls the machine, but for Answer and what a standalone writer applies itself
 //	ticker        the Node's time; none when standalone
 //	checkpointer  the Node's timer for checkpoints
 //	peers         the transport's goroutines, which send and receive

@@ -37,7 +37,7 @@ func (s *senders) call(conns ...*conn) {
 	}
 }
 
-// Writing briefSend bytes to each of fewConns sockets takes about as long as a sender takes to wake.
+// Up to briefSend bytes for each of fewConns connections arrive sooner if no sender has to be woken.
 const (
 	briefSend = 2 << 10
 	fewConns  = 8
