@@ -129,6 +129,10 @@ func (w *world) hideAWrite(dirs []string) {
 
 func TestFilesAtHandAreReadWhateverInterruptsTheAsking(t *testing.T) {
 	const delay = 10 * time.Millisecond
+	step := 2 * delay
+	if testing.Short() {
+		step = 10 * delay
+	}
 	cutOffFor := func(d time.Duration) func(*world) {
 		return func(w *world) {
 			w.group.Partition(w.members[0])
@@ -143,7 +147,7 @@ func TestFilesAtHandAreReadWhateverInterruptsTheAsking(t *testing.T) {
 		"the finishing member is cut off for a while": cutOffFor(600 * time.Millisecond),
 		"the finishing member is cut off for long":    cutOffFor(7 * time.Second),
 	} {
-		for gap := time.Duration(0); gap <= 24*delay; gap += 2 * delay {
+		for gap := time.Duration(0); gap <= 24*delay; gap += step {
 			inWorld(t, func(w *world) {
 				dirs := w.copies(1, 2, 3)
 				w.readLocally(dirs, 1, 2, 3)
