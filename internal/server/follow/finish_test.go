@@ -243,9 +243,8 @@ func TestFilesThatAreNotNeededAreNotAwaitedFromAMemberThatIsDown(t *testing.T) {
 		time.Sleep(5 * time.Second)
 		w.apache.Stop(1, 2, 3)
 		stopped := time.Now()
-		// It asks a second time if the last voter's stop is seen during the first.
-		if err := f.end(time.Minute); err != nil || time.Since(stopped) > 2*time.Second {
-			w.Errorf("the take-over took %v, and ended in %v", time.Since(stopped), err)
+		if f.succeeds(); time.Since(stopped) > time.Second {
+			w.Errorf("the take-over took %v", time.Since(stopped))
 		}
 		w.contains(w.logged(), "too few of Apache's files")
 		w.contains(w.logged(), "member 3 does not answer")

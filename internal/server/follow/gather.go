@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/apache/zoocfg"
+	"github.com/paddock-zk/paddock/internal/raft/membership"
 )
 
 // presenceWait is how long a member may take to show that it is up.
@@ -37,7 +38,7 @@ func (f *finisher) gatherTails(ctx context.Context, v *verdict, after int64) *ta
 func (f *finisher) askForTails(ctx context.Context, v *verdict, ts *tails) {
 	awaited := f.members()
 	if !f.needsFiles(v) { // then writes, which are paused, should not wait long for a member that is down
-		awaited = f.findReaders(ctx, ts)
+		awaited = f.findReaders(ctx, v, ts)
 	}
 	if len(awaited) == 0 || ts.cutShort {
 		return
@@ -48,23 +49,32 @@ func (f *finisher) askForTails(ctx context.Context, v *verdict, ts *tails) {
 		for _, a := range list {
 			ts.add(a.Tail)
 		}
-		// A member may never answer, while the files of a voter that has stopped since would do.
-		ts.cutShort = ts.cutShort || len(f.judge(f.said).stopped) > len(v.stopped)
-		return ts.cutShort || ts.counted(v.voters) >= v.majority || len(silentAmong(awaited, list)) == 0
+		return f.noteNewStop(v, ts) || ts.counted(v.voters) >= v.majority || len(silentAmong(awaited, list)) == 0
 	})
 	silent := silentAmong(awaited, list)
-	if f.reading = nil; ts.cutShort {
+	if ts.cutShort {
 		f.reading = silent
-	} else if ts.cutShort = len(silent) > 0; ts.cutShort {
-		ts.noteSilent(silent)
+		return
 	}
+	f.reading, ts.cutShort = nil, len(silent) > 0
+	ts.noteSilent(silent)
+}
+
+// noteNewStop needs mu. It cuts the asking short if another voter has stopped since v:
+// a member may never answer, while that voter's files would do.
+func (f *finisher) noteNewStop(v *verdict, ts *tails) (cutShort bool) {
+	ts.cutShort = ts.cutShort || len(f.judge(f.said).stopped) > len(v.stopped)
+	return ts.cutShort
 }
 
 // findReaders returns the members that are up and have an Apache's files.
-func (f *finisher) findReaders(ctx context.Context, ts *tails) (readers []uint64) {
+func (f *finisher) findReaders(ctx context.Context, v *verdict, ts *tails) (readers []uint64) {
 	ctx, cancel := context.WithTimeout(ctx, presenceWait)
 	defer cancel()
-	list := f.ask(ctx, question{}, func([]answer) bool { return false })
+	list := f.ask(ctx, question{}, func([]answer) bool { return f.noteNewStop(v, ts) })
+	if ts.cutShort {
+		return nil
+	}
 	readers = silentAmong(f.reading, list)
 	for _, a := range list {
 		if a.Reads != 0 {
@@ -84,8 +94,7 @@ func (f *finisher) isQuorum(list []answer) bool {
 			voters = append(voters, m.ID)
 		}
 	}
-	silent := len(silentAmong(voters, list))
-	return silent == 0 || 2*silent < len(voters)
+	return len(voters) == 0 || len(voters)-len(silentAmong(voters, list)) >= membership.Majority(len(voters))
 }
 
 func (ts *tails) noteSilent(members []uint64) {
