@@ -1,46 +1,43 @@
 package bytemap
 
-import "bytes"
+import (
+	"bytes"
+	"slices"
+)
 
 // builtGeneration is that of a Builder's nodes. No editor has it, so a built Map may be frozen at once.
 const builtGeneration = 0
 
-// A Builder makes a Map from entries that come in order. It searches for nothing, makes
-// no garbage, and fills every leaf. The zero value is ready for use.
+// A Builder makes a Map from leaves that come in order. The zero value is ready for use.
 type Builder[T comparable] struct {
 	parts []part[T]
-	draft draft[T]
-	// low is that of the leaf that the draft will become.
-	low string
+	last  []byte // the greatest key
 }
 
-// Add copies an entry. It does nothing, and reports false, unless key is above all before it.
-func (b *Builder[T]) Add(key []byte, entry Entry[T]) bool {
-	if d := &b.draft; d.len() > 0 {
-		last := d.key(d.len() - 1)
-		if bytes.Compare(last, key) >= 0 {
-			return false
+// Add takes leaves. It stops at one whose first key is not above all before it, and returns that key.
+func (b *Builder[T]) Add(leaves Leaves[T]) (misplaced []byte, ok bool) {
+	for _, l := range leaves.all {
+		p := part[T]{node: l}
+		if first := l.key(0); len(b.parts) > 0 {
+			if bytes.Compare(b.last, first) >= 0 {
+				return first, false
+			}
+			p.low = lowBetween(b.last, first)
 		}
-		if !fits(d.len()+1, len(d.bytes)+len(key)+len(entry.Value)) {
-			b.endLeaf(lowBetween(last, key))
-		}
+		b.parts, b.last = append(b.parts, p), l.key(l.count-1)
 	}
-	b.draft.add(nil, key, entry)
-	return true
+	return nil, true
 }
 
-func (b *Builder[T]) endLeaf(nextLow string) {
-	l := b.draft.leaf(0, b.draft.len(), builtGeneration)
-	b.parts, b.low = append(b.parts, part[T]{b.low, l}), nextLow
-	b.draft.reset()
-	b.draft.attachments = l.attachments
+func (l *leaf[T]) key(i int) []byte {
+	suffix, _, _ := l.record(i)
+	return slices.Concat(l.slab[:l.prefix], suffix)
 }
 
 // Map returns the entries. The Builder must not be used afterwards.
 func (b *Builder[T]) Map() Map[T] {
-	if b.draft.len() == 0 {
+	if len(b.parts) == 0 {
 		return Map[T]{}
 	}
-	b.endLeaf("")
 	return Map[T]{root: rootOver(b.parts, builtGeneration)}
 }

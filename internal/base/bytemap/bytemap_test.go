@@ -2,6 +2,7 @@ package bytemap
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -195,12 +196,26 @@ func TestBuiltMapIsLikeAnyOther(t *testing.T) {
 			for range size {
 				want[randomKey(r)] = randomEntry(r)
 			}
+			var p Packer
 			var b Builder[int]
-			for _, key := range slices.Sorted(maps.Keys(want)) {
-				if !b.Add([]byte(key), want[key]) || b.Add([]byte(key), Entry[int]{}) || b.Add(nil, Entry[int]{}) {
-					t.Fatalf("%s: %.40q was refused, or one that is not above it taken", name, key)
+			build := func() {
+				leaves, err := Unpack(p.Take(nil), func(key, _ []byte) (int, error) { return want[string(key)].Attachment, nil })
+				if _, ok := b.Add(leaves); err != nil || !ok {
+					t.Fatalf("%s: blocks were refused: %v", name, err)
+				}
+				if _, ok := b.Add(leaves); ok && len(leaves.all) > 0 {
+					t.Fatalf("%s: the same leaves were taken twice", name)
 				}
 			}
+			for _, key := range slices.Sorted(maps.Keys(want)) {
+				if !p.Add([]byte(key), want[key].Value) || p.Add([]byte(key), nil) || p.Add(nil, nil) {
+					t.Fatalf("%s: %.40q was refused, or one that is not above it taken", name, key)
+				}
+				if r.IntN(500) == 0 {
+					build()
+				}
+			}
+			build()
 			m := b.Map()
 			built, before := m.Freeze(), maps.Clone(want)
 			for range size / 4 {
@@ -212,6 +227,61 @@ func TestBuiltMapIsLikeAnyOther(t *testing.T) {
 			}
 			check(t, &m, want)
 			check(t, &built, before)
+		}
+	}
+}
+
+// Whatever is taken for blocks must make a map that works.
+func FuzzUnpack(f *testing.F) {
+	for _, keys := range [][]string{{""}, {"a", "ab", "b"}, {"shared-1", "shared-2"}, {strings.Repeat("k", maxWeight+1), "l"}} {
+		var p Packer
+		for _, key := range keys {
+			p.Add([]byte(key), []byte("value"))
+		}
+		f.Add(p.Take(nil))
+	}
+	f.Fuzz(func(t *testing.T, blocks []byte) {
+		want := model{}
+		leaves, err := Unpack(blocks, func(key, value []byte) (int, error) {
+			want[string(key)] = Entry[int]{bytes.Clone(value), len(want) % 3}
+			return want[string(key)].Attachment, nil
+		})
+		var b Builder[int]
+		if _, ok := b.Add(leaves); err != nil || !ok {
+			return
+		}
+		m := b.Map()
+		check(t, &m, want)
+		for _, key := range slices.Sorted(maps.Keys(want)) {
+			want[key+"+"] = Entry[int]{Value: []byte("new")}
+			m.Set([]byte(key+"+"), want[key+"+"])
+			delete(want, key)
+			m.Delete([]byte(key))
+		}
+		check(t, &m, want)
+	})
+}
+
+func TestMalformedBlocksAreRefused(t *testing.T) {
+	heavy := appendRecord(appendRecord([]byte{2, 0}, []byte("a"), make([]byte, maxWeight)), []byte("b"), nil)
+	crowded := []byte{maxEntries + 1, 0}
+	for i := range byte(maxEntries + 1) {
+		crowded = appendRecord(crowded, []byte{i}, nil)
+	}
+	for name, block := range map[string]string{
+		"no entries":             "\x00\x00",
+		"too many":               string(crowded),
+		"too heavy":              string(heavy),
+		"a prefix past the end":  "\x01\x02k",
+		"a value past the end":   "\x01\x01k\x00\x02v",
+		"a missing record":       "\x02\x01k\x01\x01av",
+		"keys out of order":      "\x02\x00\x01\x00b\x01\x00a",
+		"a key twice":            "\x02\x00\x01\x00a\x01\x00a",
+		"a padded length":        "\x01\x01k\x80\x00\x01v",
+		"a lone key in a record": "\x01\x00\x01\x01kv",
+	} {
+		if _, err := Unpack([]byte(block), func(_, _ []byte) (int, error) { return 0, nil }); !errors.Is(err, ErrBadBlock) {
+			t.Errorf("%s: %v", name, err)
 		}
 	}
 }

@@ -39,11 +39,15 @@ func recordSize(suffix, value int) int {
 	return varint(suffix) + varint(value) + suffix + value
 }
 
+func appendRecord(b, suffix, value []byte) []byte {
+	b = binary.AppendUvarint(binary.AppendUvarint(b, uint64(len(suffix))), uint64(len(value)))
+	return append(append(b, suffix...), value...)
+}
+
 // appendRecord needs room in the slab, and returns the record's offset.
 func (l *leaf[T]) appendRecord(suffix, value []byte) (offset int) {
 	end := len(l.slab)
-	b := binary.AppendUvarint(binary.AppendUvarint(l.slab, uint64(len(suffix))), uint64(len(value)))
-	b = append(append(b, suffix...), value...)
+	b := appendRecord(l.slab, suffix, value)
 	l.slab = l.slab[:len(b)]
 	l.live += len(b) - end
 	return end - l.prefix

@@ -148,7 +148,7 @@ func checkDamageIsSeen(t *testing.T, good []byte) {
 			}
 		}
 	}
-	good[7] = 3
+	good[7] = 4
 	if _, err := state.Restore(bytes.NewReader(good), nil); err == nil || !strings.Contains(err.Error(), "newer release") {
 		t.Errorf("a newer format: %v", err)
 	}

@@ -60,8 +60,11 @@ const (
 	// does the digest once that is not 0.
 	LevelOperators Level = 5
 
+	// LevelNodesInRuns has snapshots store the nodes in a form that is quicker to write and to load.
+	LevelNodesInRuns Level = 5
+
 	// MaxLevel is the highest level that this binary supports.
-	MaxLevel = LevelOperators
+	MaxLevel = LevelNodesInRuns
 )
 
 func (l Level) String() string { return strconv.FormatUint(uint64(l), 10) }

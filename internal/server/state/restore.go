@@ -37,6 +37,7 @@ func Restore(r io.Reader, log *slog.Logger) (*State, error) {
 type restorer struct {
 	frames          *wire.FrameReader
 	state           *State
+	version         int32
 	digest          uint64
 	sessions, nodes int64
 	lists           []*acl.List
@@ -61,9 +62,9 @@ func (in *restorer) each(count int64, record func(*wire.Decoder) error) error {
 }
 
 func (in *restorer) header(d *wire.Decoder) error {
-	switch version := d.Int(); version {
+	switch in.version = d.Int(); in.version {
 	case versionInitial:
-	case versionLeveled:
+	case versionLeveled, versionRuns:
 		if in.state.level = Level(d.Int()); in.state.level <= LevelInitial {
 			return wire.ErrMalformed
 		}
@@ -71,7 +72,7 @@ func (in *restorer) header(d *wire.Decoder) error {
 			return err
 		}
 	default:
-		return fmt.Errorf("its format is version %d and this release reads up to version %d: use a newer release", version, versionLeveled)
+		return fmt.Errorf("its format is version %d and this release reads up to version %d: use a newer release", in.version, versionRuns)
 	}
 	if in.state.level >= LevelMonotonicTime {
 		in.state.wallTime, in.state.elapsed = d.Long(), d.Long()
@@ -124,8 +125,11 @@ func decodeNodeFields(d *wire.Decoder, n *tree.Node) (path []byte, err error) {
 }
 
 func (in *restorer) allNodes() (err error) {
-	in.loader = tree.NewLoader(&in.state.tree)
-	defer func() { err = cmp.Or(in.loader.Finish(), err) }() // a node that is out of order came first
+	in.loader = tree.NewLoader(&in.state.tree, in.state.elapsed)
+	defer func() { err = cmp.Or(err, in.loader.Finish()) }()
+	if in.version == versionRuns {
+		return in.loader.ReadRuns(in.frames)
+	}
 	return in.each(in.nodes, in.node)
 }
 
@@ -145,13 +149,15 @@ func (in *restorer) node(d *wire.Decoder) error {
 	n.ACL = in.lists[number]
 	if len(d.Rest()) > 0 {
 		reading := d.Long()
-		if reading < 1 || reading > in.state.elapsed {
+		if reading < 1 {
 			return wire.ErrMalformed
 		}
 		n.StartTimer(reading)
 	}
-	in.loader.Add(path, &n)
-	return nil
+	if d.Err() != nil {
+		return nil // each reports it
+	}
+	return in.loader.Add(path, &n)
 }
 
 func (in *restorer) end() error {
@@ -159,6 +165,9 @@ func (in *restorer) end() error {
 		return errors.New("it goes on after its last node")
 	} else if !errors.Is(err, io.EOF) {
 		return err
+	}
+	if got := int64(in.state.tree.Len()); got != in.nodes {
+		return fmt.Errorf("it has %d nodes, not the %d that it was written with", got, in.nodes)
 	}
 	if got := in.state.Digest(); got != in.digest {
 		return fmt.Errorf("its content has the digest %016x, not the %016x that it was written with", got, in.digest)

@@ -14,10 +14,10 @@ import (
 	"github.com/paddock-zk/paddock/internal/server/tree"
 )
 
-// A snapshot is a run of frames of Jute values: a header, each open session, then
-// each node, parents first. A node names its ACL by number, counting lists in
-// order of first use, and that first use spells the list out. A node whose
-// timer has started ends with the reading at which it did.
+// A snapshot is frames of Jute values: a header, each open session, then the nodes,
+// parents first. Before versionRuns each node is a frame. It names its ACL by number,
+// counting lists in order of first use, and that first use spells the list out. A node
+// whose timer has started ends with the reading at which it did.
 //
 // The header starts with one of these versions.
 const (
@@ -25,6 +25,8 @@ const (
 	versionInitial = 1
 	// versionLeveled goes on with the level, which decides the rest of the layout.
 	versionLeveled = 2
+	// versionRuns is versionLeveled with the nodes as [tree.View.WriteRuns] writes them.
+	versionRuns = 3
 )
 
 // A Snapshot is the state at one moment. Later commands do not change it, and any
@@ -51,7 +53,8 @@ func (s *State) Snapshot() *Snapshot {
 	}
 }
 
-// SnapshotSize estimates, in constant time, how much a snapshot would write. It leaves out the ACLs.
+// SnapshotSize estimates, in constant time, how much a snapshot would write. It leaves out the
+// ACLs. For nodes in runs it errs on the large side, by what they save on paths and numbers.
 func (s *State) SnapshotSize() int64 {
 	const perNode, perSession = 81, 60 // the bytes of fixed length
 	return s.tree.Bytes() + perNode*int64(s.tree.Len()) + perSession*int64(s.sessions.Len())
@@ -76,7 +79,14 @@ func (s *Snapshot) WriteTo(w io.Writer) (int64, error) {
 			return wire.AppendInt(b, session.Generation)
 		})
 	})
-	lists := listNumbers{all: make(map[*acl.List]int32)}
+	if s.version() == versionRuns {
+		if out.flush(); out.err != nil {
+			return out.written, out.err
+		}
+		written, err := s.nodes.WriteRuns(w)
+		return out.written + written, err
+	}
+	var lists acl.Numbers
 	for path, n := range s.nodes.Scan() {
 		if !out.frame(func(b []byte) []byte { return appendNode(b, path, n, &lists) }) {
 			break
@@ -86,15 +96,23 @@ func (s *Snapshot) WriteTo(w io.Writer) (int64, error) {
 	return out.written, out.err
 }
 
+func (s *Snapshot) version() int32 {
+	switch {
+	case s.level >= LevelNodesInRuns:
+		return versionRuns
+	case s.level > LevelInitial:
+		return versionLeveled
+	}
+	return versionInitial
+}
+
 func (s *Snapshot) appendHeader(b []byte) []byte {
 	var members *string
 	if s.members != nil {
 		members = new(s.members.String())
 	}
-	if s.level == LevelInitial {
-		b = wire.AppendInt(b, versionInitial)
-	} else {
-		b = wire.AppendInt(wire.AppendInt(b, versionLeveled), int32(s.level))
+	if b = wire.AppendInt(b, s.version()); s.level > LevelInitial {
+		b = wire.AppendInt(b, int32(s.level))
 	}
 	if s.level >= LevelMonotonicTime {
 		b = wire.AppendLong(wire.AppendLong(b, s.wallTime), s.elapsed)
@@ -129,27 +147,8 @@ func appendNodeFields(b, path []byte, n *tree.Node) []byte {
 	return b
 }
 
-// listNumbers are the numbers of the ACLs that a snapshot has spelled out.
-type listNumbers struct {
-	all        map[*acl.List]int32
-	last       *acl.List // neighbours mostly have the same
-	lastNumber int32
-}
-
-func (l *listNumbers) of(list *acl.List) (number int32, known bool) {
-	if list == l.last {
-		return l.lastNumber, true
-	}
-	if number, known = l.all[list]; !known {
-		number = int32(len(l.all))
-		l.all[list] = number
-	}
-	l.last, l.lastNumber = list, number
-	return number, known
-}
-
-func appendNode(b, path []byte, n *tree.Node, lists *listNumbers) []byte {
-	number, known := lists.of(n.ACL)
+func appendNode(b, path []byte, n *tree.Node, lists *acl.Numbers) []byte {
+	number, known := lists.Of(n.ACL)
 	if b = wire.AppendInt(appendNodeFields(b, path, n), number); !known {
 		b = wire.AppendACLs(b, n.ACL.Entries())
 	}

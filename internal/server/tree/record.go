@@ -11,8 +11,9 @@ import (
 	"github.com/paddock-zk/paddock/internal/server/acl"
 )
 
-// In memory a node is a record: a varint with a bit for each of its numbers that is not
-// zero, those numbers as varints, and then its data. Records never reach a disk.
+// A node is kept as a record: a varint with a bit for each of its numbers that is not zero,
+// those numbers as varints, and then its data. Snapshots store records, so this form,
+// and maxInline, are part of their format.
 
 // The numbers, in order. The commonest come first, so that their bits fit in one byte.
 const (
@@ -48,6 +49,9 @@ type largeData struct {
 	hash  uint64
 }
 
+// newLargeData copies data.
+func newLargeData(data []byte) *largeData { return &largeData{bytes.Clone(data), xxhash.Sum64(data)} }
+
 type entry = bytemap.Entry[attachment]
 
 // encode returns the entry for n, with its record appended to b. Large data is copied, and attached.
@@ -82,8 +86,8 @@ func (n *Node) keepLargeData() bool {
 	case len(n.Data) <= maxInline:
 		n.large = nil
 	case n.large == nil || !sameSlice(n.large.bytes, n.Data):
-		n.Data = bytes.Clone(n.Data)
-		n.large = &largeData{n.Data, xxhash.Sum64(n.Data)}
+		n.large = newLargeData(n.Data)
+		n.Data = n.large.bytes
 	}
 	return n.large != nil
 }
@@ -96,7 +100,38 @@ func (n *Node) decode(e entry) {
 		number, size := uvarint(e.Value[read:])
 		numbers[bits.TrailingZeros64(present)], read = number, read+size
 	}
-	n.Data, n.ACL, n.large = e.Value[read:], e.Attachment.acl, e.Attachment.large
+	n.fill(&numbers, e.Value[read:], e.Attachment)
+}
+
+// decodeStored is decode for an entry from a snapshot. It reports whether encode could have made that.
+func (n *Node) decodeStored(e entry) bool {
+	var numbers [numberCount]uint64
+	present, read := binary.Uvarint(e.Value)
+	if read <= 0 || present>>numberCount != 0 {
+		return false
+	}
+	for ; present != 0; present &= present - 1 {
+		number, size := uvarint(e.Value[read:])
+		if size <= 0 || number == 0 {
+			return false
+		}
+		numbers[bits.TrailingZeros64(present)], read = number, read+size
+	}
+	inline, isLarge, isNull := e.Value[read:], e.Attachment.large != nil, numbers[dataIsNull] != 0
+	n.fill(&numbers, inline, e.Attachment)
+	switch {
+	case (numbers[version]|numbers[aversion]|numbers[creates]|numbers[children])>>32 != 0:
+		return false
+	case numbers[kind] > uint64(Timed) || n.ownerOrTTL != 0 && n.Kind != Ephemeral && n.Kind != Timed:
+		return false
+	case isLarge || isNull:
+		return len(inline) == 0 && isLarge != isNull && numbers[dataIsNull] <= 1
+	}
+	return len(inline) <= maxInline
+}
+
+func (n *Node) fill(numbers *[numberCount]uint64, inline []byte, a attachment) {
+	n.Data, n.ACL, n.large = inline, a.acl, a.large
 	if n.large != nil {
 		n.Data = n.large.bytes
 	} else if numbers[dataIsNull] != 0 {

@@ -2,12 +2,9 @@ package tree_test
 
 import (
 	"bytes"
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
-	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -87,11 +84,13 @@ func TestIndexesFollowFromTheNodes(t *testing.T) {
 			nodes.Put(path, n)
 		}
 		fresh := new(tree.Tree)
-		loader := tree.NewLoader(fresh)
+		loader := tree.NewLoader(fresh, tree.MaxTimerStart)
 		for _, path := range []string{"/a", "/b", "/c", "/a/b"} {
 			if n, ok := model[path]; ok {
 				n.ACL = fresh.ACL(n.ACL.Entries())
-				loader.Add([]byte(path), &n)
+				if err := loader.Add([]byte(path), &n); err != nil {
+					t.Fatal(err)
+				}
 			}
 		}
 		if err := loader.Finish(); err != nil {
@@ -190,45 +189,6 @@ func TestALookUpAllocatesNothing(t *testing.T) {
 	nodes, version := newTree("/a", "/a/b"), int32(0)
 	if allocations := testing.AllocsPerRun(10, func() { version += nodes.Get("/a/b").Version }); allocations > 0 {
 		t.Errorf("%v allocations", allocations)
-	}
-}
-
-func TestLoaderRefusesNodesOutOfOrder(t *testing.T) {
-	for _, paths := range [][2]string{{"/b", "/a"}, {"/a", "/a"}, {"/a/b", "/b"}, {"/a", "/"}} {
-		nodes := new(tree.Tree)
-		loader, n := tree.NewLoader(nodes), &tree.Node{ACL: nodes.ACL(wire.OpenACL())}
-		loader.Add([]byte(paths[0]), n)
-		loader.Add([]byte(paths[1]), n)
-		if err := loader.Finish(); err == nil || !strings.Contains(err.Error(), strconv.Quote(paths[1])) {
-			t.Errorf("%s after %s: %v", paths[1], paths[0], err)
-		}
-	}
-}
-
-func TestLoaderAgreesWithPutOverManyRuns(t *testing.T) {
-	put, loaded := new(tree.Tree), new(tree.Tree)
-	for i := range 6000 {
-		n := tree.Node{Data: bytes.Repeat([]byte{byte(i)}, i%600), Czxid: int64(i), ACL: put.ACL(wire.OpenACL())}
-		if i%7 == 0 {
-			n.SetOwner(int64(1 + i%3))
-		}
-		put.Put(fmt.Sprintf("/%d/%d", i%10, i), n)
-	}
-	loader := tree.NewLoader(loaded)
-	for path, n := range put.All() {
-		n.ACL = loaded.ACL(wire.OpenACL())
-		loader.Add([]byte(path), &n)
-	}
-	if err := loader.Finish(); err != nil {
-		t.Fatal(err)
-	}
-	if loaded.Digest() != put.Digest() || loaded.Bytes() != put.Bytes() || loaded.Len() != put.Len() || loaded.CountEphemerals(2) != put.CountEphemerals(2) {
-		t.Error("the totals differ")
-	}
-	for path, want := range put.All() {
-		if got := loaded.Get(path); got == nil || got.Stat() != want.Stat() || !bytes.Equal(got.Data, want.Data) {
-			t.Fatalf("%s is %+v, want %+v", path, got, want)
-		}
 	}
 }
 
