@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -46,6 +47,36 @@ func (s fixture) testLease(t *testing.T) {
 	}
 	check(t, second.Release(ctx))
 	awaitChildren(ctx, t, c, "/lease", 0)
+}
+
+// A setCounter is a zk.Hook that counts the sets that have ended.
+type setCounter struct{ sets atomic.Int32 }
+
+func (c *setCounter) Call(_ context.Context, call zk.CallInfo) {
+	if call.Op == "set" {
+		c.sets.Add(1)
+	}
+}
+
+func (*setCounter) Attempt(zk.Attempt) {}
+func (*setCounter) Status(zk.Status)   {}
+func (*setCounter) Event(zk.Event)     {}
+
+// A contender that predicts its sequence number wrongly needs a second set.
+func (s fixture) testPredictedNumber(t *testing.T) {
+	const turns = 4
+	var counter setCounter
+	ctx, c := s.connect(t, zk.WithHook(&counter))
+	for i := range turns {
+		_, _, err := c.Create(ctx, fmt.Sprint("/predicted/other", i), nil, zk.WithParents())
+		check(t, err)
+		lease, err := lock.NewMutex(c, "/predicted").Acquire(ctx)
+		check(t, err)
+		check(t, lease.Release(ctx))
+	}
+	if sets := counter.sets.Load(); sets != turns {
+		t.Errorf("%d turns took %d sets", turns, sets)
+	}
 }
 
 func (s fixture) testReapedParent(t *testing.T) {

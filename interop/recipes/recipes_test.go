@@ -27,6 +27,7 @@ func TestRecipes(t *testing.T) {
 		slow.Go(func() { t.Run("Kazoo", s.testKazoo) })
 		slow.Go(func() { t.Run("UnreadableMember", s.testUnreadableMember) })
 		t.Run("Lease", s.testLease)
+		t.Run("PredictedNumber", s.testPredictedNumber)
 		t.Run("ReapedParent", s.testReapedParent)
 		t.Run("Semaphore", s.testSemaphore)
 		t.Run("Cache", s.testCache)

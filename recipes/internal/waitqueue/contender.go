@@ -22,16 +22,22 @@ type contender struct {
 	s       *zk.Session
 	path    string
 	czxid   int64
-	writers map[int64]bool // for a writer, the sessions of Curator's writers that were ahead
+	bump    *zk.Future[zk.Stat] // nil unless that was sent with the create
+	alone   bool                // the queue was empty just before it joined
+	writers map[int64]bool      // for a writer, the sessions of Curator's writers that were ahead
 }
 
 // takeTurn waits for c's turn, and gives its node the version of a held one.
 func (c contender) takeTurn(ctx context.Context, wait bool) (*Hold, error) {
 	own := &ownNode{s: c.s, path: c.path, czxid: c.czxid}
 	defer own.discardEarlyRead()
-	if !c.ReadOnlyNode && c.Limit <= 1 {
-		// The write comes first, to keep it out of the hand-over.
+	if c.bump != nil {
+		own.version, own.bump = heldVersion, c.bump
+	} else if c.bumpsFirst() {
 		own.startBump(ctx, c.Data)
+	}
+	if c.alone {
+		own.readEarly(ctx)
 	}
 	if err := c.awaitTurn(ctx, own, wait); err != nil {
 		return nil, err

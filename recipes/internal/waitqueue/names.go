@@ -42,6 +42,9 @@ func kindOf(marker string) string {
 	return marker
 }
 
+// protectedPrefix and an id start a contender's name, as with [zk.ProtectedBy].
+const protectedPrefix = "_c_"
+
 // idPrefix starts the UUID in the name of every contender that waits for earlier
 // ones of any kind. Nothing else tells an election's node from a LeaderLatch's,
 // which would not wait for a mutex. Package compat/zk uses the same prefix.
@@ -67,7 +70,7 @@ type Entry struct {
 }
 
 // waitsForEveryKind reports whether e's owner is known to.
-func (e Entry) waitsForEveryKind() bool { return strings.HasPrefix(e.Name, "_c_"+idPrefix) }
+func (e Entry) waitsForEveryKind() bool { return strings.HasPrefix(e.Name, protectedPrefix+idPrefix) }
 
 // sequenceWidth is how many characters a server appends. The lowest negative numbers take one more.
 const sequenceWidth = 10

@@ -26,8 +26,11 @@ type ownNode struct {
 
 // startBump sends the write that gives a new node heldVersion.
 func (n *ownNode) startBump(ctx context.Context, data []byte) {
-	n.version = heldVersion
-	n.bump = n.s.SetAsync(ctx, n.path, data, heldVersion-1, nil)
+	n.version, n.bump = heldVersion, sendBump(ctx, n.s, n.path, data)
+}
+
+func sendBump(ctx context.Context, s *zk.Session, path string, data []byte) *zk.Future[zk.Stat] {
+	return s.SetAsync(ctx, path, data, heldVersion-1, nil)
 }
 
 // finishBump sees that write through, if it has been started, and reports whether

@@ -3,6 +3,7 @@ package lock_test
 import (
 	"context"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -105,14 +106,19 @@ func TestLockWaitsForAHolderThatLostTrustButNotItsSession(t *testing.T) {
 }
 
 func TestLostReplyFindsItsOwnNode(t *testing.T) {
-	recipetest.Run(t, func(w *recipetest.Env) {
-		c := w.Client()
-		c.Link.LoseReply(zktest.Create, "/lock/*")
-		lease := acquire(w, lock.NewMutex(c.Client, "/lock"))
-		if nodes := w.Ephemerals(); len(nodes) != 1 || nodes[0] != lease.Path() {
-			w.Errorf("the nodes are %q", nodes)
-		}
-	})
+	for _, pathExists := range []bool{false, true} {
+		recipetest.Run(t, func(w *recipetest.Env) {
+			if pathExists {
+				w.Create("/lock", "")
+			}
+			c := w.Client()
+			c.Link.LoseReply(zktest.Create, "/lock/*")
+			lease := acquire(w, lock.NewMutex(c.Client, "/lock"))
+			if nodes := w.Ephemerals(); len(nodes) != 1 || nodes[0] != lease.Path() || !strings.HasSuffix(nodes[0], "-0000000000") {
+				w.Errorf("the nodes are %q", nodes)
+			}
+		})
+	}
 }
 
 func TestEveryFaultAtEveryStep(t *testing.T) {

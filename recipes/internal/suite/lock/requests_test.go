@@ -95,7 +95,7 @@ func TestRequestsOfAHandOver(t *testing.T) {
 		for range 3 {
 			c, tap := tapped(w)
 			taps, turns = append(taps, tap), append(turns, queueFor(w, lock.NewMutex(c.Client, "/lock")))
-			tap.expect(w, []wire.Op{wire.OpCreate2}, []wire.Op{wire.OpSetData, wire.OpGetChildren2}, []wire.Op{wire.OpGetData})
+			tap.expect(w, []wire.Op{wire.OpExists}, []wire.Op{wire.OpCreate2, wire.OpSetData}, []wire.Op{wire.OpGetChildren2}, []wire.Op{wire.OpGetData})
 		}
 		for i, turn := range turns {
 			w.Check(holder.Release(w.Ctx))
@@ -111,6 +111,48 @@ func TestRequestsOfAHandOver(t *testing.T) {
 				}
 			}
 		}
+	})
+}
+
+func TestAFreeLockWaitsForOneRoundOfWrites(t *testing.T) {
+	recipetest.Run(t, func(w *recipetest.Env) {
+		w.Create("/lock/unrelated", "")
+		w.Delete("/lock/unrelated")
+		c, tap := tapped(w)
+		for range 3 {
+			lease := acquire(w, lock.NewMutex(c.Client, "/lock"))
+			tap.expect(w, []wire.Op{wire.OpExists}, []wire.Op{wire.OpCreate2, wire.OpSetData}, []wire.Op{wire.OpGetData, wire.OpGetChildren2})
+			_, err := w.C.Multi(w.Ctx, lease.Guard())
+			w.Check(err)
+			w.Check(lease.Release(w.Ctx))
+			tap.expect(w, []wire.Op{wire.OpDelete})
+		}
+		w.NothingLeft()
+	})
+}
+
+// The write that goes with a create names the node by a sequence number that another may take first.
+func TestAContenderWhoseNumberIsTakenWritesAgain(t *testing.T) {
+	recipetest.Run(t, func(w *recipetest.Env) {
+		w.Create("/lock", "")
+		c, tap := tapped(w)
+		var rival string
+		tap.runBefore(wire.OpCreate2, func() { rival = createForeign(w, "_c_1-lock-") })
+		waiter := queueFor(w, lock.NewMutex(c.Client, "/lock"))
+		waiter.Blocked()
+		if _, stat, err := w.C.Exists(w.Ctx, rival); err != nil || stat.Version != 0 {
+			w.Errorf("the rival's node has version %d: %v", stat.Version, err)
+		}
+		own := ownPath(w, c)
+		w.Delete(rival)
+		lease := waiter.Value()
+		if _, err := w.C.Multi(w.Ctx, lease.Guard()); err != nil || lease.Path() != own {
+			w.Errorf("it holds %s, having queued with %s: %v", lease.Path(), own, err)
+		}
+		w.Delete(own)
+		w.Create(own, "")
+		_, err := w.C.Multi(w.Ctx, lease.Guard())
+		w.Is(err, zk.ErrBadVersion)
 	})
 }
 
@@ -223,6 +265,8 @@ func TestFaultsInASharedRoundTrip(t *testing.T) {
 			limit   int
 			waiting bool // the fault comes at the hand-over
 		}{
+			"Stat":           {op: zktest.Exists, limit: 1},
+			"Create":         {op: zktest.Create, limit: 1},
 			"Write":          {op: zktest.Set, limit: 1},
 			"FirstList":      {op: zktest.Children, limit: 1},
 			"Read":           {op: zktest.Get, limit: 1, waiting: true},
