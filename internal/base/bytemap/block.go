@@ -102,7 +102,7 @@ func (l *leaf[T]) readBlock(b []byte) (rest []byte, err error) {
 	if l.count, b = cutLength(b); l.count < 1 || l.count > maxEntries {
 		return nil, ErrBadBlock
 	}
-	if l.prefix, b = cutLength(b); l.prefix < 0 || l.prefix > len(b) {
+	if l.prefix, b = cutLength(b); l.prefix < 0 || l.prefix > len(b) || l.count > 1 && l.prefix > maxWeight {
 		return nil, ErrBadBlock
 	}
 	records := b[l.prefix:]

@@ -42,7 +42,9 @@ type Applier struct {
 	fetching bool
 	// surveyed is the latest survey since the last snapshot, or the zero value.
 	surveyed survey
-	load     loadGauge
+	// snapshotState is the state's size when this run last took a snapshot, or 0.
+	snapshotState int64
+	load          loadGauge
 	// warnedFree is the free space at the last warning of a shortage that goes on, or 0.
 	warnedFree int64
 }

@@ -124,9 +124,10 @@ func (a *Applier) dueEarly() bool {
 func (a *Applier) dueAsConfigured(size int64) bool {
 	s, light := &a.state, a.load.light
 	reached := s.newCommands >= a.cfg.SnapshotEntries || s.newBytes >= a.cfg.SnapshotBytes
-	dueAt := func(divisor int64) bool { return reached && divisor*int64(s.newBytes)+smallSnapshot >= size }
-	a.load.wanted, a.load.light = dueAt(lightLoadDivisor), false
-	return dueAt(heavyLoadDivisor) || light && a.load.wanted
+	dueAt := func(divisor, size int64) bool { return reached && divisor*int64(s.newBytes)+smallSnapshot >= size }
+	a.load.wanted, a.load.light = dueAt(lightLoadDivisor, size), false
+	// A file may be far smaller than its state, and then takes longer to write than its size suggests.
+	return dueAt(heavyLoadDivisor, max(size, a.snapshotState)) || light && a.load.wanted
 }
 
 // retain returns how many snapshots to keep.

@@ -20,3 +20,17 @@ func TestAShortageThatHasPassedCallsForNoSnapshot(t *testing.T) {
 		t.Error("one is due after the space has been freed")
 	}
 }
+
+func TestUnderHeavyLoadASmallFileOfALargeStateIsNotWrittenMoreOften(t *testing.T) {
+	const file, stateSize = 100 << 20, 500 << 20
+	a := &Applier{snapshotState: stateSize}
+	if a.state.newBytes = file; a.dueAsConfigured(file) {
+		t.Error("one is due after a log of a fifth of the state")
+	}
+	if a.load.light = true; !a.dueAsConfigured(file) {
+		t.Error("none is due once the load is light")
+	}
+	if a.state.newBytes = stateSize / 2; !a.dueAsConfigured(file) {
+		t.Error("none is due after a log of half the state")
+	}
+}

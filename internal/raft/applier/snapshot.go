@@ -28,7 +28,7 @@ func (a *Applier) considerSnapshot() *PendingSnapshot {
 	}
 	v := a.takeSurvey()
 	a.warnIfNearlyFull(v)
-	a.surveyed, a.load.wanted = survey{}, false
+	a.surveyed, a.snapshotState, a.load.wanted = survey{}, v.stateSize, false
 	return &PendingSnapshot{state: a.state.capture(), store: a.store, do: a.do, keepLogAfter: a.keepLogAfter, retain: a.retain(v), survey: v}
 }
 

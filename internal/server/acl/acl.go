@@ -81,6 +81,7 @@ func (l *List) grants(want wire.Perm, ids ...wire.Identity) bool {
 // A Pool keeps one copy of each list that is in use.
 type Pool struct {
 	lists map[string]*List
+	bytes int64
 	key   []byte
 }
 
@@ -116,10 +117,20 @@ func (p *Pool) Use(l *List, n int) {
 			p.lists = make(map[string]*List)
 		}
 		p.lists[l.key] = l
-	case l.uses == 0 && p.lists[l.key] == l:
-		delete(p.lists, l.key)
+		p.bytes += int64(len(l.key))
+	case l.uses == 0:
+		if p.lists[l.key] == l {
+			delete(p.lists, l.key)
+		}
+		p.bytes -= int64(len(l.key))
 	}
 }
+
+// Bytes returns the encoded size of the lists that are in use.
+func (p *Pool) Bytes() int64 { return p.bytes }
+
+// Summary returns a Pool that has p's Bytes and none of its lists. It is only to be asked for that.
+func (p *Pool) Summary() Pool { return Pool{bytes: p.bytes} }
 
 // Len returns the number of lists held.
 func (p *Pool) Len() int { return len(p.lists) }

@@ -2,6 +2,7 @@ package state_test
 
 import (
 	"bytes"
+	"fmt"
 	"log/slog"
 	"strings"
 	"testing"
@@ -124,6 +125,30 @@ func TestSnapshotIsExactWhileWritesGoOn(t *testing.T) {
 	var got bytes.Buffer
 	if _, err := snapshot.WriteTo(&got); err != nil || !bytes.Equal(got.Bytes(), want) {
 		t.Errorf("a later write shows in the snapshot; error %v", err)
+	}
+}
+
+// The rules for disk space rest on the estimate.
+func TestSnapshotSizeCoversNodesWithACLsOfTheirOwn(t *testing.T) {
+	const header = 300
+	for _, level := range []state.Level{state.LevelInitial, state.MaxLevel} {
+		m := newMachine(t)
+		m.apply(&state.RaiseLevel{Level: level})
+		empty := m.SnapshotSize()
+		for i := range 100 {
+			req := create(fmt.Sprint("/", i), wire.ModePersistent)
+			req.ACL = append(req.ACL, wire.ACL{Perms: wire.PermAll, Scheme: "digest", ID: fmt.Sprintf("%0500d:hash", i/2)})
+			m.expect(wire.OK, req)
+		}
+		if size, estimate := int64(len(m.snapshot())), m.SnapshotSize(); size > estimate+header || 3*size < 2*estimate || m.Fork().SnapshotSize() != estimate {
+			t.Errorf("at level %v the snapshot has %d bytes, the estimate is %d, and a fork's %d", level, size, estimate, m.Fork().SnapshotSize())
+		}
+		for i := range 100 {
+			m.expect(wire.OK, remove(fmt.Sprint("/", i)))
+		}
+		if m.SnapshotSize() != empty {
+			t.Errorf("the estimate has gone from %d to %d", empty, m.SnapshotSize())
+		}
 	}
 }
 

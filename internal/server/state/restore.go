@@ -117,7 +117,7 @@ func decodeNodeFields(d *wire.Decoder, n *tree.Node) (path []byte, err error) {
 		n.SetOwner(ownerOrTTL)
 	case n.Kind == tree.Timed:
 		n.SetTTL(ownerOrTTL)
-	case ownerOrTTL != 0:
+	case ownerOrTTL != 0, n.Kind > tree.Timed:
 		err = wire.ErrMalformed
 	}
 	n.Version, n.Aversion, n.Creates, n.Children = d.Int(), d.Int(), d.Int(), d.Int()

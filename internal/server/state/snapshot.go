@@ -53,11 +53,11 @@ func (s *State) Snapshot() *Snapshot {
 	}
 }
 
-// SnapshotSize estimates, in constant time, how much a snapshot would write. It leaves out the
-// ACLs. For nodes in runs it errs on the large side, by what they save on paths and numbers.
+// SnapshotSize estimates, in constant time, how much a snapshot would write. For nodes in
+// runs it errs on the large side, by what they save on paths and numbers.
 func (s *State) SnapshotSize() int64 {
 	const perNode, perSession = 81, 60 // the bytes of fixed length
-	return s.tree.Bytes() + perNode*int64(s.tree.Len()) + perSession*int64(s.sessions.Len())
+	return s.tree.Bytes() + s.tree.ACLBytes() + perNode*int64(s.tree.Len()) + perSession*int64(s.sessions.Len())
 }
 
 // Nodes returns the nodes.

@@ -75,7 +75,7 @@ func wantSameTree(t *testing.T, got, want *tree.Tree) {
 	t.Helper()
 	summary := func(nodes *tree.Tree) string {
 		all, unstarted := nodes.Timers(1)
-		return fmt.Sprint(nodes.Digest(), nodes.Bytes(), nodes.Len(), nodes.LevelsBelow("/"), all, unstarted,
+		return fmt.Sprint(nodes.Digest(), nodes.Bytes(), nodes.ACLBytes(), nodes.Len(), nodes.LevelsBelow("/"), all, unstarted,
 			nodes.EphemeralCount(), slices.Collect(nodes.Ephemerals(2)), slices.Collect(nodes.Expired(tree.Deadline{Now: 500, ByTimer: true})))
 	}
 	if summary(got) != summary(want) {
@@ -131,7 +131,7 @@ func TestLoaderAgreesWithPut(t *testing.T) {
 
 func wantEmpty(t *testing.T, nodes *tree.Tree) {
 	t.Helper()
-	if timers, _ := nodes.Timers(1); nodes.Digest() != 0 || nodes.Bytes() != 0 || nodes.Len() != 0 || nodes.EphemeralCount() != 0 || timers != 0 {
+	if timers, _ := nodes.Timers(1); nodes.Digest() != 0 || nodes.Bytes()+nodes.ACLBytes() != 0 || nodes.Len() != 0 || nodes.EphemeralCount() != 0 || timers != 0 {
 		t.Error("an emptied tree has something left")
 	}
 }

@@ -103,7 +103,7 @@ func (n *Node) decode(e entry) {
 	n.fill(&numbers, e.Value[read:], e.Attachment)
 }
 
-// decodeStored is decode for an entry from a snapshot. It reports whether encode could have made that.
+// decodeStored is decode for an entry from a snapshot. It reports whether that is a valid node.
 func (n *Node) decodeStored(e entry) bool {
 	var numbers [numberCount]uint64
 	present, read := binary.Uvarint(e.Value)

@@ -80,8 +80,8 @@ func (v *View) WriteRuns(w io.Writer) (written int64, err error) {
 		}
 	}
 	for key, e := range v.nodes.From(nil) {
-		if v.latest.is(string(key[depthSize:])) {
-			e = new(v.latest.node).encode(nil)
+		if l := v.latest; l != nil && l.is(string(key[depthSize:])) {
+			e = new(l.node).encode(nil)
 		}
 		if p.add(key, e); p.full() {
 			if flush(); err != nil {

@@ -35,7 +35,9 @@ func (t *Tree) Freeze() View {
 }
 
 // Fork is Freeze with the digest and the size. The result is only to be read or frozen.
-func (t *Tree) Fork() Tree { return Tree{View: t.Freeze(), digest: t.digest, bytes: t.bytes} }
+func (t *Tree) Fork() Tree {
+	return Tree{View: t.Freeze(), acls: t.acls.Summary(), digest: t.digest, bytes: t.bytes}
+}
 
 // ACL returns the list to give a node that should have these entries.
 func (t *Tree) ACL(entries []wire.ACL) *acl.List { return t.acls.List(entries) }
@@ -121,3 +123,6 @@ func (t *Tree) Digest() uint64 { return t.digest }
 
 // Bytes returns the size of all paths and data.
 func (t *Tree) Bytes() int64 { return t.bytes }
+
+// ACLBytes returns the encoded size of the ACLs, each counted once.
+func (t *Tree) ACLBytes() int64 { return t.acls.Bytes() }

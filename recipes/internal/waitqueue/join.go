@@ -24,48 +24,58 @@ func Join(ctx context.Context, s *zk.Session, dir, marker string, data []byte) (
 	}
 }
 
-func (q *Queue) join(ctx context.Context, s *zk.Session) (c contender, err error) {
-	marker := q.Marker
-	if isSemaphore(marker) {
-		marker = WithSize(marker, q.Limit)
+// ownMarker is what precedes the sequence number in the names of q's contenders.
+func (q *Queue) ownMarker() string {
+	if isSemaphore(q.Marker) {
+		return WithSize(q.Marker, q.Limit)
 	}
-	c = contender{Queue: q, s: s}
-	// Readers come many at a time, and would spoil each other's predictions.
-	if q.bumpsFirst() && !isReader(marker) {
-		if err := c.joinAndBump(ctx, marker); err != nil || c.path != "" {
+	return q.Marker
+}
+
+func (q *Queue) join(ctx context.Context, s *zk.Session) (contender, error) {
+	own, czxid, err := Join(ctx, s, q.Dir, q.ownMarker(), q.Data)
+	return contender{Queue: q, s: s, path: own, czxid: czxid}, err
+}
+
+// joinQuickly is join, with the node's bump if its sequence number can be predicted. That fails
+// where many join at once: readers, the queues that share a Dir, and those who try a busy lock.
+func (q *Queue) joinQuickly(ctx context.Context, s *zk.Session, wait bool) (contender, error) {
+	if !q.bumpsFirst() || isReader(q.Marker) || q.Isolated {
+		return q.join(ctx, s)
+	}
+	// Whatever keeps this read from working, join reports.
+	if exists, dir, _ := s.Exists(ctx, q.Dir); exists && (wait || dir.NumChildren == 0) {
+		c := contender{Queue: q, s: s, alone: dir.NumChildren == 0}
+		if err := c.joinAndBump(ctx, nextSequence(dir)); err != nil || c.path != "" {
 			return c, err
 		}
 	}
-	c.path, c.czxid, err = Join(ctx, s, q.Dir, marker, q.Data)
-	return c, err
+	return q.join(ctx, s)
 }
 
 // bumpsFirst reports whether a node gets heldVersion before it waits, which keeps that write out of the hand-over.
 func (q *Queue) bumpsFirst() bool { return !q.ReadOnlyNode && q.Limit <= 1 }
 
 // joinAndBump sends a node's bump right behind its create, so that the servers commit the two
-// together. For that it has to predict the node's sequence number. If another contender takes that
-// first, the bump finds no node, since no other has the same id, and takeTurn sends a second.
+// together. If another contender has taken the predicted number, the bump finds no node, since no
+// other has the same id, and takeTurn sends a second.
 //
-// It may leave c without a node, for Join. That also creates Dir, and reports any lasting refusal.
-func (c *contender) joinAndBump(ctx context.Context, marker string) error {
-	exists, dir, _ := c.s.Exists(ctx, c.Dir)
-	if !exists {
-		return nil
-	}
-	stem := protectedPrefix + newID() + "-" + marker
-	predicted := retry.Join(c.Dir, fmt.Sprintf("%s%010d", stem, nextSequence(dir)))
+// It leaves c without a node, and returns nil, if [Join] may do better: Dir has gone, or the create was lost.
+func (c *contender) joinAndBump(ctx context.Context, number uint32) error {
+	stem := protectedPrefix + newID() + "-" + c.ownMarker()
+	predicted := retry.Join(c.Dir, fmt.Sprintf("%s%010d", stem, number))
 	create := c.s.CreateAsync(ctx, retry.Join(c.Dir, stem), c.Data, nil, zk.Ephemeral(), zk.Sequential())
 	bump := sendBump(ctx, c.s, predicted, c.Data)
-	switch created, err := create.Wait(); {
+	created, err := create.Wait()
+	switch {
 	case err == nil:
-		if c.path, c.czxid, c.alone = created.Path, created.Stat.Czxid, dir.NumChildren == 0; c.path == predicted {
+		if c.path, c.czxid = created.Path, created.Stat.Czxid; c.path == predicted {
 			c.bump = bump
 		}
 	case zk.OutcomeOf(err) == zk.Unknown:
 		return c.recoverNode(ctx, stem)
 	}
-	return nil
+	return retry.Ignore(err, zk.ErrNoNode, zk.ErrConnectionLost)
 }
 
 // nextSequence returns the number that a sequential child of a node with this stat gets. That is

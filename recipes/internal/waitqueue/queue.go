@@ -41,7 +41,7 @@ type Queue struct {
 
 // Acquire takes a turn, waiting for it or else failing with ErrBusy. A
 // contender that loses its node or its session queues again, at the back.
-// After an error its node is gone, or going.
+// After an error its node is gone, unless ctx has ended or the client is cut off. It then goes in the background.
 func (q *Queue) Acquire(ctx context.Context, wait bool) (*Hold, error) {
 	return untilHeld(ctx, q.Client, func(ctx context.Context, s *zk.Session) (*Hold, error) { return q.acquireIn(ctx, s, wait) })
 }
@@ -63,7 +63,7 @@ func untilHeld(ctx context.Context, c *zk.Client, acquire func(context.Context, 
 }
 
 func (q *Queue) acquireIn(ctx context.Context, s *zk.Session, wait bool) (hold *Hold, err error) {
-	c, err := q.join(ctx, s)
+	c, err := q.joinQuickly(ctx, s, wait)
 	for err == nil {
 		if c, hold, err = c.hold(ctx, wait); err == nil {
 			return hold, nil
@@ -73,7 +73,11 @@ func (q *Queue) acquireIn(ctx context.Context, s *zk.Session, wait bool) (hold *
 		if errors.Is(err, errOvertaken) {
 			c, err = q.join(ctx, s)
 		}
-		retry.Remove(s, left)
+		// A program may well exit on ErrBusy, and its node would then stay until the session expired.
+		// An Isolated queue is a part of a recipe that goes on.
+		if removal := retry.Remove(s, left); err != nil && !q.Isolated {
+			_ = removal.Wait(ctx) // err says more than a refusal
+		}
 	}
 	return nil, err
 }

@@ -149,6 +149,43 @@ func TestEveryFaultAtEveryStep(t *testing.T) {
 	}
 }
 
+func TestEveryFaultAtAFreeLock(t *testing.T) {
+	recipetest.EveryStep(t, func(w *recipetest.Env, v *recipetest.FaultyClient) {
+		w.Create("/lock", "")
+		if lease, err := lock.NewMutex(v.Client.Client, "/lock").TryAcquire(v.Ctx); v.Worked(err) {
+			if !v.Expires {
+				_, err = w.C.Multi(w.Ctx, lease.Guard())
+				w.Check(err)
+			}
+			w.Check(lease.Release(v.Ctx))
+		}
+	})
+}
+
+func TestARefusedCreateIsNotSentAgain(t *testing.T) {
+	recipetest.Run(t, func(w *recipetest.Env) {
+		w.Create("/lock", "")
+		c := w.Client()
+		c.Link.Fail(zktest.Create, "/lock/*", zk.ErrNoAuth)
+		_, err := lock.NewMutex(c.Client, "/lock").Acquire(w.Ctx)
+		w.Is(err, zk.ErrNoAuth)
+		w.NothingLeft()
+	})
+}
+
+// Without a sync, a server that lags would show no node, and the contender would then wait behind its own.
+func TestAContenderSyncsBeforeItLooksForItsNode(t *testing.T) {
+	recipetest.Run(t, func(w *recipetest.Env) {
+		w.Create("/lock", "")
+		c := w.Client()
+		c.Link.LoseReply(zktest.Create, "/lock/*")
+		c.Link.Fail(zktest.Sync, "/lock", zk.ErrNoAuth) // a fault that does not strike fails the test
+		_, err := lock.NewMutex(c.Client, "/lock").Acquire(w.Ctx)
+		w.Is(err, zk.ErrNoAuth)
+		w.NothingLeft()
+	})
+}
+
 func TestEveryFaultWhileMakingParents(t *testing.T) {
 	recipetest.EveryStep(t, func(w *recipetest.Env, v *recipetest.FaultyClient) {
 		if lease, err := lock.NewMutex(v.Client.Client, "/a/lock").Acquire(v.Ctx); v.Worked(err) {

@@ -131,6 +131,20 @@ func TestAFreeLockWaitsForOneRoundOfWrites(t *testing.T) {
 	})
 }
 
+func TestATryAtABusyLockPredictsNothingAndWaitsForItsNodeToGo(t *testing.T) {
+	recipetest.Run(t, func(w *recipetest.Env) {
+		holder := acquire(w, lock.NewMutex(w.C, "/lock"))
+		c, tap := tapped(w)
+		tap.runBefore(wire.OpDelete, func() { time.Sleep(10 * time.Millisecond) })
+		_, err := lock.NewMutex(c.Client, "/lock").TryAcquire(w.Ctx)
+		w.Is(err, lock.ErrBusy)
+		if nodes := w.Ephemerals(); !slices.Equal(nodes, []string{holder.Path()}) {
+			w.Errorf("the nodes are %q", nodes)
+		}
+		tap.expect(w, []wire.Op{wire.OpExists}, []wire.Op{wire.OpCreate2}, []wire.Op{wire.OpSetData, wire.OpGetChildren2}, []wire.Op{wire.OpDelete})
+	})
+}
+
 // The write that goes with a create names the node by a sequence number that another may take first.
 func TestAContenderWhoseNumberIsTakenWritesAgain(t *testing.T) {
 	recipetest.Run(t, func(w *recipetest.Env) {
