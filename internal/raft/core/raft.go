@@ -67,6 +67,7 @@ func (n *Node) dispatch(m *pb.Message) {
 		}
 		for _, e := range m.Entries {
 			n.pacing.appended += uint64(len(e.Data))
+			n.reconciler.appended = e.GetIndex()
 		}
 		if n.takingNotice {
 			m.Responses = slices.DeleteFunc(m.Responses, isAcceptance)

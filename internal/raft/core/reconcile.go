@@ -22,6 +22,10 @@ type reconciler struct {
 	// changing is set while this leader's change is in flight.
 	changing   bool
 	lastChange uint64 // the index of the last one applied
+	// savedBy is the first entry that this leader appends after it has applied that change, or 0.
+	savedBy uint64
+	// appended is the last entry that Raft has given to the log.
+	appended uint64
 	// accepted is the index of the last snapshot that Raft took from a leader.
 	// Raft has its configuration, so earlier changes are not for Raft.
 	accepted uint64
@@ -32,7 +36,7 @@ type reconciler struct {
 	recentCommit, nextCommit uint64
 }
 
-func (r *reconciler) leaderChanged() { r.changing, r.leaderSince = false, r.now }
+func (r *reconciler) leaderChanged() { r.changing, r.savedBy, r.leaderSince = false, 0, r.now }
 
 func (r *reconciler) snapshotAccepted(index uint64) { r.accepted = index }
 
@@ -76,6 +80,7 @@ func (r *reconciler) mayBeGuest(c contact) bool {
 // reconcile takes the next step, once Raft has heard that the last one was
 // applied. Any sooner, it would drop the step without a word.
 func (r *reconciler) reconcile() {
+	r.saveCommit()
 	if !r.serving() || r.doubt.diverged || r.changing || r.applied.Index < r.lastChange {
 		return
 	}
@@ -108,6 +113,10 @@ func (r *reconciler) applyChange(index uint64, change *pb.ConfChange, config mem
 	r.raft.ApplyConfChange(change)
 	r.applied.Config = config
 	r.changing, r.lastChange = false, index
+	if r.leading() {
+		r.savedBy = r.appended + 1
+		r.saveCommit()
+	}
 
 	server, role := membership.ChangedServer(change), "voter"
 	if m, configured := config.ByServer(server); !configured {
@@ -120,8 +129,22 @@ func (r *reconciler) applyChange(index uint64, change *pb.ConfChange, config mem
 	return true
 }
 
-// settled reports whether Raft's configuration is as wanted, guests and observers that never ran aside.
+// saveCommit has a leader follow a change with an entry, if no other has come.
+//
+// Members sync the commit index only with entries. Until then a power loss has them forget that
+// the change was committed, and go back to needing the votes of the earlier voters.
+func (r *reconciler) saveCommit() {
+	if r.appended < r.savedBy {
+		_ = r.raft.Propose(nil) // the next tick tries again
+	}
+}
+
+// settled reports whether Raft's configuration is as wanted, guests and observers that never ran
+// aside. A leader also waits until no power loss can undo that.
 func (r *reconciler) settled() bool {
+	if r.applied.Index < r.savedBy {
+		return false
+	}
 	config := r.applied.Config
 	if _, configured := config.ByRaftID(r.cfg.Self.RaftID); !configured || r.cfg.standalone() {
 		return configured

@@ -90,3 +90,25 @@ func TestLateAcknowledgementsDoNotFillTheQueueOfALinkThatIsDown(t *testing.T) {
 		leader.process.links[follower.id].conn.closeSender()
 	})
 }
+
+func TestANewVoterCountsAfterTwoPowerLossesAndAnEmptiedDisk(t *testing.T) {
+	script(t, 3, func(w *world, leader, follower *host) {
+		third := w.host(6 - leader.id - follower.id)
+		w.quiet = true // a client's write would save the commit index
+		w.operator.replaceDisk(follower, 0)
+		hasItsVoteAgain := func() bool {
+			return follower.process != nil && follower.process.node.Status().Settled && leader.process.node.Status().Settled
+		}
+		for !hasItsVoteAgain() && w.loaded() {
+			w.step(w.loadEnds)
+		}
+		if !hasItsVoteAgain() {
+			t.Fatal("the emptied member has not become a voter")
+		}
+		w.quiet = false
+		leader.losePower(200 * ms)
+		follower.losePower(200 * ms)
+		third.crash(0)
+		third.disk = newDisk(third)
+	})
+}
