@@ -44,6 +44,12 @@ func (l *link) dequeue(lane Lane) (message Message, ok bool) {
 	return l.queues[lane].pop()
 }
 
+func (l *link) drop(lane Lane) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.queues[lane] = queue{}
+}
+
 func (l *link) queuedBytes() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -3,6 +3,7 @@ package transport
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 )
 
 func TestAFlushThatTheKernelCutsShortLeavesTheRestInOrder(t *testing.T) {
@@ -54,6 +56,23 @@ func TestAFlushThatTheKernelCutsShortLeavesTheRestInOrder(t *testing.T) {
 	if taken == 0 || !slices.Equal(got[Control], sent[Control]) || !slices.Equal(got[Bulk], sent[Bulk]) {
 		t.Errorf("%d and %d messages arrived, of %d and %d; Flush wrote %d bytes",
 			len(got[Control]), len(got[Bulk]), len(sent[Control]), len(sent[Bulk]), taken)
+	}
+}
+
+func TestBulkMessagesWaitForTheNextConnectionUnlessOneBeforeThemIsLost(t *testing.T) {
+	for size, wantKept := range map[int]bool{10: true, 2 * minWindow: false} {
+		l := newLink(2)
+		l.enqueue(Bulk, Message{Head: make([]byte, size)})
+		s := &sender{link: l, paced: true, w: bufio.NewWriter(io.Discard)}
+		must(t, s.flush())
+		s.window.send(maxWindow, time.Now()) // so that the next has to wait
+		l.enqueue(Bulk, Message{Head: []byte("next")})
+		ended, end := context.WithCancel(t.Context())
+		end()
+		s.run(ended)
+		if _, kept := l.dequeue(Bulk); kept != wantKept {
+			t.Errorf("the message behind one of %d bytes is kept: %t", size, kept)
+		}
 	}
 }
 

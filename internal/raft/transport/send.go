@@ -37,15 +37,25 @@ type sender struct {
 	window window
 }
 
-// run returns when the connection fails or ctx ends. A bulk message that it has
-// begun is then lost; those behind it wait for the next connection.
+// run returns when the connection fails or ctx ends.
 func (s *sender) run(ctx context.Context) {
+	defer s.dropAfterLoss()
 	for s.flush() == nil {
 		select {
 		case <-ctx.Done():
 			return
 		case <-s.link.wanted:
 		}
+	}
+}
+
+// dropAfterLoss drops the bulk messages behind one that has been begun, and so is lost. The peer
+// would refuse them for that gap, and they would cross the link a second time.
+func (s *sender) dropAfterLoss() {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if s.chunks.rest.size() > 0 {
+		s.link.drop(Bulk)
 	}
 }
 

@@ -72,6 +72,9 @@ func (l *link) dialled(c *conn, _ transport.Hello) {
 	l.conn, c.onRoom = c, l.pump
 	c.onSenderClosed = func() {
 		l.p.w.tracef(l.p.host.id, "lost its connection to %d", l.server)
+		if l.unsent > 0 {
+			l.queues[transport.Bulk], l.queued[transport.Bulk] = nil, 0
+		}
 		l.conn, l.current, l.unsent = nil, nil, 0
 	}
 	l.pump()
